@@ -1,0 +1,1 @@
+"""Fitserve turns a labelled table into a versioned prediction endpoint."""

@@ -1,0 +1,1 @@
+"""All that a prediction needs: signature, features, scorers and the bundle that holds them."""

@@ -1,0 +1,117 @@
+"""Frozen dataclasses as a zip of one JSON manifest and checksummed arrays, with no class of ours pickled."""
+
+import dataclasses
+import hashlib
+import io
+import json
+import zipfile
+from collections.abc import Callable
+from enum import Enum
+from typing import Any, TypeVar
+
+import numpy as np
+
+from app.errors import Damaged
+
+FORMAT = 1
+MANIFEST = "manifest.json"
+
+T = TypeVar("T")
+_KINDS: dict[str, Callable[..., object]] = {}
+
+
+def packable(kind: type[T]) -> type[T]:
+    """Allow a dataclass or enum in stored files. Its name and fields become part of the stored format."""
+    _KINDS[kind.__name__] = kind
+    return kind
+
+
+def pack(value: object) -> bytes:
+    """Fields may be JSON values, tuples, dicts, bytes, arrays and other packable values. Sharing is kept."""
+    files: dict[str, bytes] = {}
+    written: dict[int, int] = {}
+    parts: list[object] = []
+
+    def describe(part: Any) -> object:
+        if isinstance(part, np.ndarray) and part.dtype == object:
+            return {"kind": "strings", "items": part.tolist()}
+        if isinstance(part, np.ndarray):
+            buffer = io.BytesIO()
+            np.save(buffer, part, allow_pickle=False)
+            files[name := f"arrays/{len(files)}.npy"] = buffer.getvalue()
+            return {"kind": "array", "file": name}
+        if isinstance(part, bytes):
+            files[name := f"blobs/{len(files)}"] = part
+            return {"kind": "bytes", "file": name}
+        if _KINDS.get(type(part).__name__) is not type(part):
+            raise TypeError(f"{type(part)} is not packable")
+        names = ["value"] if isinstance(part, Enum) else [f.name for f in dataclasses.fields(part) if f.init]
+        return {"kind": type(part).__name__, "fields": {name: refer(getattr(part, name)) for name in names}}
+
+    def refer(part: Any) -> object:
+        if isinstance(part, np.generic):
+            return part.item()
+        if isinstance(part, tuple | list):
+            return [refer(item) for item in part]
+        if isinstance(part, dict):
+            return {"pairs": refer(list(part.items()))}
+        if part is None or type(part) in (bool, int, float, str):
+            return part
+        if id(part) not in written:
+            parts.append(describe(part))
+            written[id(part)] = len(parts) - 1
+        return {"part": written[id(part)]}
+
+    root = refer(value)
+    checksums = {name: hashlib.sha256(content).hexdigest() for name, content in files.items()}
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
+        archive.writestr(MANIFEST, json.dumps({"format": FORMAT, "root": root, "parts": parts, "sha256": checksums}))
+        for name, content in files.items():
+            archive.writestr(name, content)
+    return buffer.getvalue()
+
+
+def unpack(data: bytes, kind: type[T]) -> T:
+    """Lists come back as tuples. A class refuses bad fields by raising ValueError as it is built."""
+    try:
+        with zipfile.ZipFile(io.BytesIO(data)) as archive:
+            value = _build(archive)
+    except (zipfile.BadZipFile, ValueError, LookupError, TypeError, EOFError, NotImplementedError) as error:
+        raise Damaged("damaged_bundle", f"The stored file is damaged ({error}). Restore it or train again.") from error
+    if not isinstance(value, kind):
+        raise Damaged("damaged_bundle", f"The file holds no {kind.__name__.lower()}.")
+    return value
+
+
+def _build(archive: zipfile.ZipFile) -> object:
+    manifest = json.loads(archive.read(MANIFEST))
+    if manifest["format"] > FORMAT:
+        message = f"The file has format {manifest['format']}; this release reads up to {FORMAT}. Upgrade Fitserve."
+        raise Damaged("newer_format", message)
+    built: list[object] = []
+
+    def read(name: str) -> bytes:
+        content = archive.read(name)
+        if hashlib.sha256(content).hexdigest() != manifest["sha256"][name]:
+            raise ValueError(f"{name} fails its checksum")
+        return content
+
+    def resolve(reference: Any) -> Any:
+        if isinstance(reference, list):
+            return tuple(map(resolve, reference))
+        if isinstance(reference, dict):
+            return built[reference["part"]] if "part" in reference else dict(resolve(reference["pairs"]))
+        return reference
+
+    for part in manifest["parts"]:
+        match part["kind"]:
+            case "strings":
+                built.append(np.array(part["items"], dtype=object))
+            case "array":
+                built.append(np.load(io.BytesIO(read(part["file"])), allow_pickle=False))
+            case "bytes":
+                built.append(read(part["file"]))
+            case kind:
+                built.append(_KINDS[kind](**{name: resolve(field) for name, field in part["fields"].items()}))
+    return resolve(manifest["root"])

@@ -1,0 +1,96 @@
+"""The columns that a version takes, and the one way from their raw cells to typed values."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from app.arrays import Floats, Objects
+from app.errors import Fault, Invalid, suggestion
+from app.inference.packing import packable
+from app.inference.values import UNSEEN, Values
+from app.notices import Notice
+from app.tables.columns import Cells, Column, ColumnType, Label
+
+packable(Column)
+packable(ColumnType)
+
+
+@packable
+@dataclass(frozen=True)
+class Input:
+    """A column as training saw it. `levels` are a category's keys, commonest first."""
+
+    column: Column
+    levels: tuple[str, ...] = ()
+
+    @cached_property
+    def codes(self) -> dict[object, float]:
+        return {level: float(code) for code, level in enumerate(self.levels)}
+
+    def read(self, cells: Cells) -> tuple[Floats, Objects | None]:
+        """The column of `Values.numbers` and, for a text, its texts."""
+        if self.column.type not in (ColumnType.CATEGORY, ColumnType.TEXT):
+            return self.column.read_numbers(cells), None
+        # A missing cell has position -1, which takes the item added at the end.
+        positions, distinct = self.column.read_distinct(cells)
+        if self.column.type is ColumnType.CATEGORY:
+            return np.array([*(self.codes.get(key, UNSEEN) for key in distinct), np.nan])[positions], None
+        lengths = np.array([*(len(str(text)) for text in distinct), np.nan])
+        return lengths[positions], np.array([*distinct, ""], dtype=object)[positions]
+
+    def show(self, number: float) -> Label | None:
+        """An item of `Values.numbers` as the user would write it; not for texts."""
+        if np.isnan(number):
+            return None
+        if self.column.type is ColumnType.CATEGORY:
+            return None if number == UNSEEN else self.column.show(self.levels[int(number)])
+        return self.column.show(float(number))
+
+
+@packable
+@dataclass(frozen=True)
+class Signature:
+    inputs: tuple[Input, ...]
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        return tuple(item.column.name for item in self.inputs)
+
+    def positions(self, *types: ColumnType) -> list[int]:
+        return [position for position, item in enumerate(self.inputs) if item.column.type in types]
+
+    def read_columns(self, columns: Mapping[str, Cells], rows: int, allow_absent: bool = False) -> Values:
+        """Columns are matched by name, and those that the signature lacks are ignored."""
+        if not allow_absent:
+            self._require(columns)
+        numbers = np.empty((rows, len(self.inputs)))
+        texts = {}
+        for position, item in enumerate(self.inputs):
+            name = item.column.name
+            numbers[:, position], text = item.read(columns[name] if name in columns else [None] * rows)
+            if text is not None:
+                texts[position] = text
+        return Values(numbers, texts)
+
+    def read_rows(self, rows: Sequence[Mapping[str, object]], allow_absent: bool = False) -> Values:
+        if not allow_absent:
+            for number, row in enumerate(rows):
+                self._require(row, number)
+        return self.read_columns({name: [row.get(name) for row in rows] for name in self.names}, len(rows))
+
+    def notices(self, values: Values) -> list[Notice]:
+        positions = self.positions(ColumnType.CATEGORY)
+        unseen = (values.numbers[:, positions] == UNSEEN).any(axis=0)
+        names = tuple(self.names[position] for position, seen in zip(positions, unseen, strict=True) if seen)
+        message = "Some categories were not seen in training, and were scored as unknown."
+        return [Notice("unseen_category", message, names)] if names else []
+
+    def _require(self, present: Collection[str], row: int | None = None) -> None:
+        absent = [name for name in self.names if name not in present]
+        if absent:
+            spare = [name for name in present if name not in self.names]
+            faults = [Fault(f"The model needs {name!r}.{suggestion(name, spare)}", name, row) for name in absent[:20]]
+            advice = 'Send null for a missing value, or set "allow_absent".'
+            raise Invalid("absent_column", " ".join([*(fault.message for fault in faults), advice]), faults)

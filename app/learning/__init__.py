@@ -1,0 +1,1 @@
+"""Splits, algorithms, search and metrics: values in, values out."""
