@@ -1,0 +1,195 @@
+"""Every metric, as one table. Values equal scikit-learn's, except that an undefined one is NaN."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import TypeAlias
+
+import numpy as np
+
+from app.arrays import Bools, Floats
+from app.errors import Fault, Invalid, suggestion
+from app.inference.tasks import Task, TaskName
+from app.learning.outcomes import Counts, Outcomes, Ranking, Tally, ratio
+
+Scores: TypeAlias = dict[str, float | None]
+OfCounts: TypeAlias = Callable[[Counts], Floats]
+OfRanking: TypeAlias = Callable[[Ranking], float]
+
+
+@dataclass(frozen=True)
+class Metric:
+    name: str
+    higher_is_better: bool
+    of_tally: Callable[[Tally], float]
+    of_counts: OfCounts | None = None
+
+    @property
+    def on_labels(self) -> bool:
+        """Whether it depends on the decisions, and so on the threshold."""
+        return self.of_counts is not None
+
+    def __call__(self, task: Task, y: Floats, outputs: Floats, weights: Floats | None = None) -> float:
+        return self.measure(Tally(Outcomes(task, y, outputs), weights))
+
+    def __reduce__(self) -> tuple[Callable[[str], "Metric"], tuple[str]]:
+        return _by_name, (self.name,)
+
+    def measure(self, tally: Tally) -> float:
+        return self.of_tally(tally) if tally.total else math.nan
+
+    def loss(self, task: Task, y: Floats, outputs: Floats, weights: Floats | None = None) -> float:
+        return self.as_loss(self(task, y, outputs, weights))
+
+    def as_loss(self, score: float | None) -> float:
+        """Lower is better, and an undefined score is the worst."""
+        if score is None or math.isnan(score):
+            return math.inf
+        return -score if self.higher_is_better else score
+
+    def from_counts(self, tp: Floats, fp: Floats, fn: Floats, tn: Floats) -> Floats:
+        """A label metric for two classes, at many thresholds at once."""
+        assert self.of_counts is not None
+        return self.of_counts(Counts.of_two(tp, fp, fn, tn))
+
+
+def metric_named(name: str | None, task: TaskName) -> Metric:
+    """The task's default if there is no name."""
+    allowed = METRICS[task]
+    name = DEFAULTS[task] if name is None else name
+    if name not in allowed:
+        message = f"{name!r} is not a {task} metric.{suggestion(name, allowed)} Choose from: {', '.join(allowed)}."
+        raise Invalid("unknown_metric", message, [Fault(message, field="metric")])
+    return allowed[name]
+
+
+def score_all(task: Task, y: Floats, outputs: Floats, weights: Floats | None = None) -> Scores:
+    return scores_of(Tally(Outcomes(task, y, outputs), weights))
+
+
+def scores_of(tally: Tally) -> Scores:
+    return {name: defined(metric.measure(tally)) for name, metric in METRICS[tally.outcomes.task.name].items()}
+
+
+def defined(score: float) -> float | None:
+    return float(score) if math.isfinite(score) else None
+
+
+def _by_name(name: str) -> Metric:
+    return (METRICS["classification"] | METRICS["regression"])[name]
+
+
+def _accuracy(counts: Counts) -> Floats:
+    return ratio(counts.tp.sum(axis=0), counts.total)
+
+
+def _balanced_accuracy(counts: Counts) -> Floats:
+    return _average(RATES["recall"](counts), counts.actual > 0)
+
+
+def _mcc(counts: Counts) -> Floats:
+    """Zero where either side has one class only."""
+    predicted, actual = ratio(counts.predicted, counts.predicted.sum(axis=0)), ratio(counts.actual, counts.total)
+    spread = (1 - (predicted**2).sum(axis=0)) * (1 - (actual**2).sum(axis=0))
+    return np.nan_to_num(ratio(_accuracy(counts) - (predicted * actual).sum(axis=0), np.sqrt(spread.clip(0))))
+
+
+def _average(by_class: Floats, weights: Floats | Bools) -> Floats:
+    """A class whose own rate is undefined counts as zero."""
+    return ratio((np.nan_to_num(by_class) * weights).sum(axis=0), weights.sum(axis=0))
+
+
+def _macro(rate: OfCounts, counts: Counts) -> Floats:
+    return _average(rate(counts), counts.actual + counts.predicted > 0)
+
+
+def _weighted(rate: OfCounts, counts: Counts) -> Floats:
+    return _average(rate(counts), counts.actual)
+
+
+def _positive_or_macro(rate: OfCounts, counts: Counts) -> Floats:
+    return _macro(rate, counts) if counts.positive is None else np.asarray(rate(counts)[counts.positive])
+
+
+def _mean_area(area: OfRanking, tally: Tally, weighted: bool = False) -> float:
+    """Over the model's classes that occur in the rows."""
+    actual = tally.counts.actual[:-1]
+    present = np.flatnonzero(actual)
+    areas = np.array([area(tally.ranking(position)) for position in present.tolist()])
+    return float(np.average(areas, weights=actual[present] if weighted else None)) if len(present) else math.nan
+
+
+def _positive_or_mean_area(area: OfRanking, tally: Tally) -> float:
+    positive = tally.outcomes.positive
+    return _mean_area(area, tally) if positive is None else area(tally.ranking(positive))
+
+
+def _mse(tally: Tally) -> float:
+    return tally.mean(tally.outcomes.residuals**2)
+
+
+def _mape(tally: Tally) -> float:
+    """A share, not a percentage; undefined if any label is zero."""
+    return tally.mean(np.abs(ratio(tally.outcomes.residuals, tally.outcomes.y)))
+
+
+def _relative_squared_error(tally: Tally) -> float:
+    return float(ratio(_mse(tally), tally.mean(tally.centred(tally.outcomes.y) ** 2)))
+
+
+def _correlation(tally: Tally) -> float:
+    y, predicted = tally.centred(tally.outcomes.y), tally.centred(tally.outcomes.outputs[:, 0])
+    spread = math.sqrt(tally.mean(y**2)) * math.sqrt(tally.mean(predicted**2))
+    return float(ratio(tally.mean(y * predicted), spread).clip(-1, 1))
+
+
+def _on_labels(name: str, higher_is_better: bool, of_counts: OfCounts) -> Metric:
+    return Metric(name, higher_is_better, lambda tally: float(of_counts(tally.counts)), of_counts)
+
+
+def _classification_metrics() -> Iterator[Metric]:
+    yield _on_labels("accuracy", True, _accuracy)
+    yield _on_labels("error_rate", False, lambda counts: 1 - _accuracy(counts))
+    yield _on_labels("balanced_accuracy", True, _balanced_accuracy)
+    for name, rate in RATES.items():
+        yield _on_labels(name, not name.startswith("false_"), partial(_positive_or_macro, rate))
+    yield _on_labels("mcc", True, _mcc)
+    for name, area in AREAS.items():
+        yield Metric(name, True, partial(_positive_or_mean_area, area))
+    yield Metric("log_loss", False, lambda tally: tally.mean(tally.outcomes.log_losses))
+    yield Metric("brier", False, lambda tally: tally.mean(tally.outcomes.brier_losses))
+    for name in ("precision", "recall", "specificity", "f1"):
+        yield _on_labels(f"{name}_macro", True, partial(_macro, RATES[name]))
+        yield _on_labels(f"{name}_weighted", True, partial(_weighted, RATES[name]))
+    for name, area in AREAS.items():
+        yield Metric(f"{name}_macro", True, partial(_mean_area, area))
+        yield Metric(f"{name}_weighted", True, partial(_mean_area, area, weighted=True))
+
+
+def _regression_metrics() -> Iterator[Metric]:
+    yield Metric("mse", False, _mse)
+    yield Metric("rmse", False, lambda tally: math.sqrt(_mse(tally)))
+    yield Metric("mae", False, lambda tally: tally.mean(np.abs(tally.outcomes.residuals)))
+    yield Metric("mape", False, _mape)
+    yield Metric("r2", True, lambda tally: 1 - _relative_squared_error(tally))
+    yield Metric("relative_squared_error", False, _relative_squared_error)
+    yield Metric("correlation", True, _correlation)
+
+
+# Each gives one value a class.
+RATES: dict[str, OfCounts] = {
+    "precision": lambda c: ratio(c.tp, c.predicted),
+    "recall": lambda c: ratio(c.tp, c.actual),
+    "specificity": lambda c: 1 - ratio(c.predicted - c.tp, c.total - c.actual),
+    "f1": lambda c: ratio(2 * c.tp, c.actual + c.predicted),
+    "false_positive_rate": lambda c: ratio(c.predicted - c.tp, c.total - c.actual),
+    "false_negative_rate": lambda c: ratio(c.actual - c.tp, c.actual),
+    "lift": lambda c: ratio(c.tp * c.total, c.predicted * c.actual),
+}
+AREAS: dict[str, OfRanking] = {"roc_auc": Ranking.roc_auc, "pr_auc": Ranking.pr_auc}
+METRICS: dict[TaskName, dict[str, Metric]] = {
+    "classification": {metric.name: metric for metric in _classification_metrics()},
+    "regression": {metric.name: metric for metric in _regression_metrics()},
+}
+DEFAULTS: dict[TaskName, str] = {"classification": "log_loss", "regression": "rmse"}
