@@ -43,7 +43,9 @@ def split_points(scorer: Scorer) -> tuple[Ints, Floats]:
     """The feature of each numeric split, and the greatest value that it sends left."""
     if not isinstance(scorer, Trees | SymmetricTrees):
         return np.empty(0, np.int64), np.empty(0)
-    usable = np.abs(scorer.thresholds) < 1e38  # Beyond lie the splits that part missing values from all others.
+    # Huge thresholds only part missing values from all others. LightGBM reads a value below 1e-35 as zero in a dense
+    # matrix but not in a sparse one, so there it has no one answer.
+    usable = (np.abs(scorer.thresholds) > 1e-34) & (np.abs(scorer.thresholds) < 1e38)
     if isinstance(scorer, Trees):
         usable &= scorer.set_sizes == 0
     return scorer.features[usable].astype(np.int64), scorer.thresholds[usable]

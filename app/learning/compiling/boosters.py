@@ -42,7 +42,9 @@ def lightgbm(estimator: Any) -> Trees | None:
         lines.setdefault(name, []).append(value)
 
     def numbers(name: str, dtype: type[np.generic]) -> NDArray[Any]:
-        return np.array(orjson.loads(f"[{','.join(' '.join(lines.get(name, ())).split())}]".replace("inf", "1e308")), dtype)
+        return np.array(
+            orjson.loads(f"[{','.join(' '.join(lines.get(name, ())).split())}]".replace("inf", "1e308")), dtype
+        )
 
     link = LIGHTGBM_LINKS.get(re.sub(r" num_class:\d+", "", lines.get("objective", [""])[0]))
     kinds = numbers("decision_type", np.uint8)  # A bit for categorical, one for missing left, two for what is missing.

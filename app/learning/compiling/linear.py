@@ -7,7 +7,12 @@ import numpy as np
 from app.inference.scorers import Linear, Link, Network
 from app.inference.scorers.stock import margin_link, outputs_of
 
-LINKS = {"IdentityLink": Link.IDENTITY, "LogLink": Link.EXP, "LogitLink": Link.LOGISTIC, "MultinomialLogit": Link.SOFTMAX}
+LINKS = {
+    "IdentityLink": Link.IDENTITY,
+    "LogLink": Link.EXP,
+    "LogitLink": Link.LOGISTIC,
+    "MultinomialLogit": Link.SOFTMAX,
+}
 ACTIVATIONS = {
     "identity": Link.IDENTITY,
     "relu": Link.RELU,
