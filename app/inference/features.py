@@ -1,0 +1,57 @@
+"""Typed values to the matrix that a scorer takes: blocks side by side, then steps in turn."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from app.inference import ngrams  # noqa: F401  Stored features name its classes.
+from app.inference.encoding import Encoding, Output
+from app.inference.packing import packable
+from app.inference.scorers.base import Matrix
+from app.inference.signature import Signature
+from app.inference.steps import Step
+from app.inference.values import Values
+
+
+class Block(Protocol):
+    """An `Encoding`, `Ngrams`, or `Features` of its own."""
+
+    def transform(self, values: Values) -> Matrix: ...
+
+    def names(self, signature: Signature) -> list[str]: ...
+
+
+@packable
+@dataclass(frozen=True, eq=False)
+class Features:
+    blocks: tuple[Block, ...]
+    steps: tuple[Step, ...] = ()
+
+    def transform(self, values: Values) -> Matrix:
+        matrix = side_by_side([block.transform(values) for block in self.blocks])
+        for step in self.steps:
+            matrix = step.apply(matrix)
+        return matrix
+
+    def names(self, signature: Signature) -> list[str]:
+        """What each column of the matrix means, in the user's own words."""
+        names = [name for block in self.blocks for name in block.names(signature)]
+        for step in self.steps:
+            names = step.rename(names)
+        return names
+
+
+def side_by_side(matrices: Sequence[Matrix]) -> Matrix:
+    if len(matrices) == 1:
+        return matrices[0]
+    if all(isinstance(matrix, np.ndarray) for matrix in matrices):
+        return np.hstack(matrices)
+    from scipy import sparse
+
+    return sparse.hstack([sparse.csr_array(matrix) for matrix in matrices], format="csr")
+
+
+def warm() -> None:
+    Encoding.of(1, [Output(0)]).transform(Values(np.zeros((1, 1))))
