@@ -1,0 +1,1 @@
+"""Files to columns, column types, and what a table holds."""

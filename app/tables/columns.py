@@ -1,0 +1,228 @@
+"""A column's type, and the rules by which its cells are read: decided once, then replayed."""
+
+import math
+import re
+import unicodedata
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from enum import StrEnum
+from functools import cached_property
+from typing import Any, TypeAlias
+
+import numpy as np
+import pyarrow as pa
+
+from app.arrays import Floats, Ints
+from app.errors import Fault, Invalid
+from app.tables.cells import ARROW, LARGEST_EXACT, NULL_WORDS, Arrow, encode, is_numeric, is_text, plain
+from app.tables.cells import Cells as Cells
+from app.tables.cells import quote, text_of, to_floats
+from app.tables.dates import EARLIEST, LATEST, parse_date, parse_dates, show_date, to_seconds
+from app.tables.numerals import LARGEST, parse_number, parse_numbers
+
+Label: TypeAlias = str | int | float | bool
+
+BOOLEAN_PAIRS = (("false", "true"), ("no", "yes"), ("off", "on"), ("n", "y"), ("f", "t"), ("0", "1"))
+TRUTH = {word: float(truth) for pair in BOOLEAN_PAIRS for truth, word in enumerate(pair)}
+WHOLE = re.compile(r"(-?(?:0|[1-9][0-9]*))(?:\.0+)?")
+FRACTION = re.compile(r"-?(?:0|[1-9][0-9]{0,14})\.[0-9]+")
+MOST_FAULTS = 20
+_FEW = 24  # Up to so many cells, a Python loop is quicker than setting up whole-column work.
+_JSON_NUMBERS = frozenset({int, float, type(None)})
+_JSON_TEXTS = frozenset({str, type(None)})
+
+
+class ColumnType(StrEnum):
+    NUMBER = "number"
+    CATEGORY = "category"
+    BOOLEAN = "boolean"
+    DATETIME = "datetime"
+    TEXT = "text"
+
+
+@dataclass(frozen=True)
+class Column:
+    """Signatures and datasets store these fields, so they are part of both formats."""
+
+    name: str
+    type: ColumnType
+    decimal: str = "."
+    date_order: str | None = None  # Of a date such as 04/03/26: "dmy", "mdy" or "ymd".
+    date_format: str | None = None  # A strptime pattern, tried before the usual spellings.
+    has_time: bool = False
+    null_words: tuple[str, ...] = ()  # In lower case; beside those that every number, date and boolean has.
+    spellings: tuple[str, ...] = ()  # A boolean's own false and true; or category keys that match in any case.
+    numeric_keys: bool = False
+    is_index: bool = False
+
+    def read_cell(self, cell: object) -> float | str | None:
+        """A number, 0 or 1, seconds since 1970, a category's key or a text. Raises ValueError with the reason."""
+        if self.type is ColumnType.NUMBER and isinstance(cell, float | int) and not isinstance(cell, bool):
+            if -LARGEST <= cell <= LARGEST:
+                return float(cell)
+        text = text_of(cell)
+        if text is None:
+            return None
+        if self.type is ColumnType.CATEGORY:
+            return self._key(text)
+        if self.type is ColumnType.TEXT:
+            return unicodedata.normalize("NFC", text)
+        if text.lower() in self._nulls:
+            return None
+        if self.type is ColumnType.NUMBER:
+            return self._number(text, self.decimal if isinstance(cell, str | bytes) else ".")
+        return self._boolean(text) if self.type is ColumnType.BOOLEAN else self._date(text)
+
+    def read_numbers(self, cells: Cells) -> Floats:
+        """For a number, boolean or datetime column; NaN where a cell is missing."""
+        numbers = self._read_common(cells)
+        if numbers is None:
+            positions, values = self._read_each(cells)
+            return np.array([*values, None], np.float64)[positions]
+        rest = np.flatnonzero(np.isnan(numbers))
+        if len(rest) > getattr(cells, "null_count", 0):
+            positions, values = self._read_each(_take(cells, rest), rest)
+            numbers[rest] = np.array([*values, None], np.float64)[positions]
+        return numbers
+
+    def read_distinct(self, cells: Cells) -> tuple[Ints, list[float | str]]:
+        """Each row's position among the distinct values, -1 where it is missing; and those values."""
+        if len(cells) > _FEW and self.type in (ColumnType.NUMBER, ColumnType.DATETIME):
+            numbers, positions = np.unique(self.read_numbers(cells), return_inverse=True)
+            known = numbers[~np.isnan(numbers)]
+            return np.where(positions < len(known), positions, -1), known.tolist()
+        positions, values = self._read_each(cells)
+        distinct: dict[float | str, int] = {}
+        merged = [-1 if value is None else distinct.setdefault(value, len(distinct)) for value in values]
+        return np.array([*merged, -1], np.int64)[positions], list(distinct)
+
+    def show(self, value: float | str | None) -> Label | None:
+        """A value from `read_cell` as replies give it."""
+        if isinstance(value, str):
+            return _key_as_number(value) if self.numeric_keys else value
+        if value is None or math.isnan(value):
+            return None
+        if self.type is ColumnType.BOOLEAN:
+            return self.spellings[int(value)] if self.spellings else bool(value)
+        if self.type is ColumnType.DATETIME:
+            return show_date(value, self.has_time)
+        return int(value) if abs(value) <= LARGEST_EXACT and value == int(value) else float(value)
+
+    @cached_property
+    def _nulls(self) -> frozenset[str]:
+        return NULL_WORDS.union(self.null_words)
+
+    @cached_property
+    def _spelled(self) -> dict[str, str]:
+        return {spelling.casefold(): spelling for spelling in self.spellings}
+
+    def _key(self, text: str) -> str | None:
+        if text[-1] == "0" and (whole := WHOLE.fullmatch(text)):
+            return whole[1]
+        if self.numeric_keys:
+            if text.lower() in self._nulls:
+                return None
+            return text_of(float(text)) if FRACTION.fullmatch(text) else text
+        text = unicodedata.normalize("NFC", text)
+        return self._spelled.get(text.casefold(), text)
+
+    def _number(self, text: str, decimal: str) -> float:
+        number = parse_number(text, decimal)
+        if number is None:
+            other_mark = parse_number(text, "," if decimal == "." else ".") is not None
+            raise ValueError(f"The column's decimal mark is {decimal!r}." if other_mark else "It is not a number.")
+        if abs(number) > LARGEST:
+            raise ValueError(f"Numbers must lie within ±{LARGEST}.")
+        return number
+
+    def _boolean(self, text: str) -> float:
+        truth = TRUTH.get(text.lower().removesuffix(".0"))
+        if truth is None:
+            raise ValueError("It is not true or false, yes or no, 1 or 0.")
+        return truth
+
+    def _date(self, text: str) -> float:
+        seconds = parse_date(text, self.date_order, self.date_format)
+        if seconds is None:
+            order = f" in the column's order ({'/'.join(self.date_order)})" if self.date_order else ""
+            raise ValueError(f"It is not a date{order}. Write it as YYYY-MM-DD.")
+        return seconds
+
+    def _read_common(self, cells: Cells) -> Floats | None:
+        """A whole column at once, with NaN for what `read_cell` must see; None where there is no short cut."""
+        if isinstance(cells, ARROW):
+            numbers = self._read_arrow(plain(cells))
+        elif self.type is ColumnType.NUMBER and len(cells) > _FEW and _JSON_NUMBERS.issuperset(map(type, cells)):
+            numbers = None
+            with suppress(OverflowError):
+                numbers = np.array(cells, np.float64)
+        else:
+            return None
+        if numbers is not None:
+            low, high = (EARLIEST, LATEST) if self.type is ColumnType.DATETIME else (-LARGEST, LARGEST)
+            numbers[(numbers < low) | (numbers > high)] = np.nan
+        return numbers
+
+    def _read_arrow(self, cells: Arrow) -> Floats | None:
+        if self.type is ColumnType.NUMBER and is_numeric(cells):
+            return to_floats(cells)
+        if self.type is ColumnType.DATETIME and pa.types.is_timestamp(cells.type):
+            return to_seconds(cells)
+        if not is_text(cells) or len(cells) <= _FEW:
+            return None
+        if self.type is ColumnType.NUMBER:
+            return parse_numbers(cells, self.decimal)
+        return parse_dates(cells) if self.type is ColumnType.DATETIME and not self.date_format else None
+
+    def _read_each(self, cells: Cells, rows: Ints | None = None) -> tuple[Ints, list[float | str | None]]:
+        """`read_cell` on each distinct cell. `rows` are the cells' row numbers, where they are not 0, 1, 2..."""
+        try:
+            positions, distinct = _distinct(cells)
+        except (pa.ArrowException, OverflowError, ValueError) as error:
+            message = f"Column {self.name!r} holds values that cannot be read as a {self.type} ({error})."
+            raise Invalid("bad_cell", message, [Fault(message, self.name)]) from error
+        try:
+            return positions, list(map(self.read_cell, distinct))
+        except ValueError:
+            reasons = {n: reason for n, cell in enumerate(distinct) if (reason := refusal(self.read_cell, cell))}
+        bad = np.flatnonzero(np.isin(positions, list(reasons)))
+        faults = []
+        for place in bad[:MOST_FAULTS].tolist():
+            row, position = place if rows is None else int(rows[place]), int(positions[place])
+            message = f"Row {row} of column {self.name!r} holds {quote(distinct[position])}. {reasons[position]}"
+            faults.append(Fault(message, self.name, row))
+        more = f" The column has {len(bad):,} such cells." if len(bad) > 1 else ""
+        raise Invalid("bad_cell", faults[0].message + more, faults)
+
+
+def refusal(read: Callable[[Any], object], cell: object) -> str | None:
+    """Why a cell cannot be read; None if it can."""
+    try:
+        read(cell)
+    except ValueError as error:
+        return str(error)
+    return None
+
+
+def _distinct(cells: Cells) -> tuple[Ints, Sequence[object]]:
+    if isinstance(cells, ARROW):
+        positions, distinct = encode(cells)
+        return positions, distinct.to_pylist()
+    # Only texts are pooled: as keys, 1 and True are the same, and a list is none.
+    if len(cells) > _FEW and _JSON_TEXTS.issuperset(map(type, cells)):
+        places = {cell: place for place, cell in enumerate(dict.fromkeys(cells))}
+        return np.fromiter(map(places.__getitem__, cells), np.int64, len(cells)), list(places)
+    return np.arange(len(cells)), cells
+
+
+def _take(cells: Cells, rows: Ints) -> Cells:
+    if isinstance(cells, ARROW):
+        return plain(cells).take(pa.Array.from_buffers(pa.int64(), len(rows), [None, pa.py_buffer(rows)]))
+    return [cells[row] for row in rows.tolist()]
+
+
+def _key_as_number(key: str) -> Label:
+    if WHOLE.fullmatch(key) and len(key) <= 20 and -(2**63) <= int(key) < 2**63:
+        return int(key)
+    return float(key) if FRACTION.fullmatch(key) else key

@@ -1,0 +1,46 @@
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from re import error as PatternError
+
+from app.errors import Fault, Invalid
+from app.tables.columns import Column, ColumnType
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """What a caller says about a file. Whatever is left unset is worked out from the file itself."""
+
+    types: Mapping[str, ColumnType] = field(default_factory=dict)
+    delimiter: str | None = None
+    encoding: str | None = None
+    decimal: str | None = None
+    date_format: str | None = None
+    header_row: int | None = None  # Counted from 1; 0 for a file without a header.
+    sheet: str | None = None
+    like: tuple[Column, ...] = ()
+
+    def __post_init__(self) -> None:
+        if self.delimiter in ("tab", "\\t"):
+            object.__setattr__(self, "delimiter", "\t")
+        if self.delimiter and (len(self.delimiter.encode()) != 1 or self.delimiter in '"\r\n\0'):
+            raise _bad("delimiter", "one ASCII character other than a quote or a line end, or 'tab'")
+        if self.decimal not in (None, ".", ","):
+            raise _bad("decimal", "'.' or ','")
+        if self.header_row is not None and self.header_row < 0:
+            raise _bad("header_row", "a row number from 1, or 0 for a file without a header")
+        if self.date_format and not _is_date_format(self.date_format):
+            raise _bad("date_format", "a strptime pattern with a year, such as '%d/%m/%Y'")
+
+
+def _is_date_format(pattern: str) -> bool:
+    moment = datetime(2001, 2, 3, tzinfo=UTC)
+    try:
+        return datetime.strptime(moment.strftime(pattern), pattern).year == moment.year
+    except (ValueError, PatternError):
+        return False
+
+
+def _bad(option: str, wanted: str) -> Invalid:
+    message = f"The option {option} must be {wanted}."
+    return Invalid("bad_option", message, [Fault(message, field=option)])
