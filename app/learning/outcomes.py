@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from app.arrays import Floats, Ints
+from app.arrays import Bools, Floats, Ints
 from app.inference.tasks import Classification, Task
 
 SMALLEST_PROBABILITY = float(np.finfo(np.float64).eps)
@@ -106,6 +106,9 @@ class Outcomes:
     @cached_property
     def residuals(self) -> Floats:
         return self.y - self.outputs[:, 0]
+
+    def take(self, rows: Ints | Bools) -> "Outcomes":
+        return Outcomes(self.task, self.y[rows], self.outputs[rows])
 
     def sort(self, position: int) -> tuple[Floats, Ints]:
         """A class's distinct scores, and for each row twice its score's place, plus one if it has that label."""
