@@ -2,7 +2,7 @@
 
 import importlib
 
-LIBRARIES = ("sklearn.ensemble", "sklearn.linear_model", "lightgbm", "catboost", "treelite", "app.learning.training")
+LIBRARIES = ("sklearn.ensemble", "sklearn.linear_model", "lightgbm", "catboost", "app.learning.training")
 
 
 def load() -> None:

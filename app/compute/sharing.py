@@ -30,9 +30,9 @@ def write(value: object, file: IO[bytes]) -> None:
 
 @functools.lru_cache(maxsize=8)
 def read(path: Path) -> Any:
-    """Later tasks in the same process get the same object, so none may change it."""
+    """Later tasks in the same process get the same object. Arrays are copy-on-write, so Numba sees one array type."""
     with path.open("rb") as file:
-        data = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+        data = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY))
     skeleton, spans = pickle.loads(data[int.from_bytes(data[-TRAILER:]) : -TRAILER])
     return pickle.loads(skeleton, buffers=[data[span] for span in spans])
 

@@ -30,12 +30,12 @@ def test_task_runs_in_another_process_at_low_priority(runner):
     assert runner.submit(partial(os.nice, 0)).result() > os.nice(0)
 
 
-def test_shared_arrays_arrive_whole_and_read_only(runner):
+def test_shared_arrays_arrive_whole(runner):
     value = {"empty": np.empty(0), "numbers": np.arange(1001.0), "words": np.array(["a", None], dtype=object)}
 
     seen = runner.submit(partial(tasks.describe_shared, runner.share(value))).result()
 
-    assert seen == (500_500, False, ["a", None])
+    assert seen == (500_500, True, ["a", None])
 
 
 def test_thread_pools_have_one_thread_by_default(runner):
