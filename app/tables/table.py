@@ -70,9 +70,7 @@ def save(table: Table, file: IO[bytes]) -> None:
     typing = {"format": FORMAT, "columns": list(map(asdict, table.columns)), "notices": table.notices}
     repeating = [column.name for column in table.columns if column.type in (ColumnType.CATEGORY, ColumnType.BOOLEAN)]
     cells = table.cells.replace_schema_metadata({_KEY: orjson.dumps(typing)})
-    pq.write_table(
-        cells, file, ROW_GROUP, use_dictionary=repeating, write_statistics=False, write_page_checksum=True
-    )
+    pq.write_table(cells, file, ROW_GROUP, use_dictionary=repeating, write_statistics=False, write_page_checksum=True)
 
 
 def load(file: IO[bytes], names: Sequence[str] | None = None, offset: int = 0, limit: int | None = None) -> Table:
@@ -98,7 +96,9 @@ def stack(tables: Sequence[Table]) -> Table:
         return first
     for number, table in enumerate(tables[1:], 2):
         if odd := sorted(first._by_name.keys() ^ table._by_name.keys()):
-            message = f"Datasets 1 and {number} cannot be stacked: only one of them has {', '.join(map(repr, odd[:20]))}."
+            message = (
+                f"Datasets 1 and {number} cannot be stacked: only one of them has {', '.join(map(repr, odd[:20]))}."
+            )
             raise Invalid("different_columns", message, [Fault(message, name) for name in odd[:20]])
     stacked = [_stack_column([(t.column(name), t.cells[name]) for t in tables]) for name in first._by_name]
     cells = pa.table([cells for _, cells in stacked], names=list(first._by_name))

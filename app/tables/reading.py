@@ -1,0 +1,181 @@
+"""From a file's bytes to a table. The format is told from the content, never from a name."""
+
+import gzip
+import io
+import re
+import unicodedata
+import zipfile
+import zlib
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import IO
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from app.errors import Fault, Invalid
+from app.limits import MB, Limits
+from app.notices import Notice
+from app.tables.cells import plain
+from app.tables.column_types import conform
+from app.tables.columns import Column
+from app.tables.delimited import find_delimiter, read_delimited
+from app.tables.guards import check_bytes, check_cell_lengths, check_names, check_shape, gather, unreadable
+from app.tables.options import ReadOptions as ReadOptions
+from app.tables.records import ARFF_START, JSON_START, read_arff, read_json, to_array
+from app.tables.table import Table, from_cells
+from app.tables.workbooks import read_workbook
+
+_GZIP, _ZIP, _XLS = b"\x1f\x8b", b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+_PARQUET, _ARROW_FILE, _ARROW_STREAM = b"PAR1\x15", b"ARROW1\0\0", b"\xff\xff\xff\xff"
+_WORKBOOK_PARTS = {"[Content_Types].xml", "META-INF/manifest.xml"}
+_BESIDE_THE_TABLE = re.compile(r"(^|/)(__MACOSX/|\.|readme|licen[cs]e|metadata)|/$|\.(md|pdf|names)$", re.IGNORECASE)
+_NOT_A_TABLE = re.compile(rb"(?is)\s*<(!doctype|html|\?xml)|%PDF-|.{0,200}[\x00-\x08]")
+# What the libraries raise for a file that is cut short or damaged.
+_DAMAGE = (
+    pa.ArrowException,
+    zipfile.BadZipFile,
+    zlib.error,
+    OSError,
+    EOFError,
+    ValueError,
+    OverflowError,
+    RuntimeError,
+)
+
+
+def read_table(source: Path | bytes, options: ReadOptions, limits: Limits) -> Table:
+    """A file as a typed table with at least one row."""
+    cells, options, notices = _read(source, options, limits, [column.name for column in options.like])
+    if not cells.num_rows:
+        raise Invalid("no_rows", "The table has no rows. Send at least one under the header.")
+    return from_cells(cells, options, notices)
+
+
+def read_cells(
+    source: Path | bytes, options: ReadOptions, limits: Limits, expected: Sequence[Column] = ()
+) -> tuple[pa.Table, list[Notice]]:
+    """A file's cells for the `expected` columns, a model's signature, to read."""
+    cells, options, notices = _read(source, options, limits, [column.name for column in expected])
+    cells, remarks = conform(cells, expected, options)
+    return cells, notices + remarks
+
+
+def _read(
+    source: Path | bytes, options: ReadOptions, limits: Limits, expected: Sequence[str]
+) -> tuple[pa.Table, ReadOptions, list[Notice]]:
+    try:
+        cells, options, notices = _split(source, options, limits, expected)
+        columns = [_flat(column) for column in cells.columns]
+        cells = pa.table(columns, names=_names(cells.column_names))
+    except FileNotFoundError:
+        raise
+    except _DAMAGE as error:
+        reason = str(error).strip().partition("\n")[0][:200]
+        raise unreadable(f"The file is damaged or cut short ({reason}). Save or send it again.") from error
+    check_shape(cells.num_rows, cells.num_columns, limits)
+    check_names(cells.column_names)
+    check_cell_lengths(cells, limits)
+    return cells, options, notices
+
+
+def _split(
+    source: Path | bytes, options: ReadOptions, limits: Limits, expected: Sequence[str]
+) -> tuple[pa.Table, ReadOptions, list[Notice]]:
+    data = _unpack(source.read_bytes() if isinstance(source, Path) else source, limits)
+    if data.startswith((_PARQUET, _ARROW_FILE, _ARROW_STREAM)):
+        return _read_arrow(data, limits), options, []
+    if data.startswith((_ZIP, _XLS)):
+        cells, notices = read_workbook(data, options, limits, expected)
+        return cells, options, notices
+    data, notices = _to_utf8(data, options.encoding)
+    if _NOT_A_TABLE.match(data):
+        raise unreadable(
+            "The file is not CSV, Excel, Parquet, Arrow, JSON or ARFF, plain or in gzip or zip. "
+            "If it is text in UTF-16 without a byte order mark, set encoding."
+        )
+    if JSON_START.match(data):
+        return read_json(data, limits), options, notices
+    if ARFF_START.match(data):
+        return read_arff(data, limits), options, notices
+    if not options.delimiter:
+        options = replace(options, delimiter=find_delimiter(data))
+        if options.delimiter != ",":
+            notices.append(Notice("delimiter", f"Cells were split at {options.delimiter!r}. Set delimiter otherwise."))
+    cells, remarks = read_delimited(data, options, limits, expected)
+    return cells, options, notices + remarks
+
+
+def _unpack(data: bytes, limits: Limits) -> bytes:
+    """Out of gzip or zip, twice at most: a zipped workbook is a zip in a zip."""
+    for _ in range(2):
+        if data.startswith(_GZIP):
+            data = _read_within(gzip.GzipFile(fileobj=io.BytesIO(data)), limits)
+        if data.startswith(_ZIP):
+            archive = zipfile.ZipFile(io.BytesIO(data))
+            check_bytes(sum(member.file_size for member in archive.infolist()), limits)
+            if _WORKBOOK_PARTS.intersection(archive.namelist()):
+                return data
+            names = [name for name in archive.namelist() if not _BESIDE_THE_TABLE.search(name)] or archive.namelist()
+            if len(names) != 1:
+                raise unreadable(f"The zip file must hold one table, but has {len(names)} files: {names[:5]}.")
+            data = _read_within(archive.open(names[0]), limits)
+    if data.startswith(_ZIP):
+        raise unreadable("The file is an archive within archives. Unpack it first.")
+    return data
+
+
+def _read_within(file: IO[bytes] | gzip.GzipFile, limits: Limits) -> bytes:
+    """Measured before it is kept, so that a small file cannot take memory by being large unpacked."""
+    while file.read(MB):
+        check_bytes(file.tell(), limits)
+    size = file.tell()
+    file.seek(0)
+    return file.read(size)
+
+
+def _to_utf8(data: bytes, encoding: str | None) -> tuple[bytes, list[Notice]]:
+    from bs4 import UnicodeDammit
+
+    if encoding:
+        try:
+            return data.decode(encoding).removeprefix("\ufeff").encode(), []
+        except (LookupError, ValueError) as error:
+            message = f"The file cannot be decoded as {encoding!r}: {error}. Correct the option encoding."
+            raise Invalid("bad_option", message, [Fault(message, field="encoding")]) from error
+    decoded = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"])
+    message = f"The file was decoded as {decoded.original_encoding}. Set encoding if its letters look wrong."
+    notices = [] if decoded.original_encoding in (None, "utf-8") else [Notice("encoding", message)]
+    return (decoded.unicode_markup or "").encode(), notices
+
+
+def _read_arrow(data: bytes, limits: Limits) -> pa.Table:
+    if data.startswith(_PARQUET):
+        parquet = pq.ParquetFile(pa.BufferReader(data))
+        about = parquet.metadata
+        check_shape(about.num_rows, about.num_columns, limits)
+        check_bytes(sum(about.row_group(n).total_byte_size for n in range(about.num_row_groups)), limits)
+        cells = gather(parquet.iter_batches(2**14, use_threads=False), parquet.schema_arrow, limits)
+    elif data.startswith(_ARROW_FILE):
+        file = pa.ipc.open_file(data)
+        cells = gather(map(file.get_batch, range(file.num_record_batches)), file.schema, limits)
+    else:
+        stream = pa.ipc.open_stream(data)
+        cells = gather(stream, stream.schema, limits)
+    cells.validate(full=True)  # Arrow's functions trust the offsets in a file.
+    return cells
+
+
+def _flat(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Text, numbers, booleans and timestamps stay as they are; whatever else becomes one of those."""
+    column = plain(column)
+    kept = (pa.types.is_string, pa.types.is_integer, pa.types.is_floating, pa.types.is_boolean, pa.types.is_timestamp)
+    if any(is_kept(column.type) for is_kept in kept) or pa.types.is_large_string(column.type):
+        return column
+    return pa.chunked_array([to_array(column.to_pylist())])
+
+
+def _names(names: Sequence[str]) -> list[str]:
+    cleaned = [unicodedata.normalize("NFC", name.strip()) for name in names]
+    return [name or f"Unnamed: {position}" for position, name in enumerate(cleaned)]
