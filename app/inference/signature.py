@@ -6,12 +6,15 @@ from functools import cached_property
 
 import numpy as np
 
-from app.arrays import Floats, Objects
+from app.arrays import Floats, Ints, Objects
 from app.errors import Fault, Invalid, suggestion
 from app.inference.packing import packable
+from app.inference.quick_reading import QuickReader
 from app.inference.values import UNSEEN, Values
 from app.notices import Notice
 from app.tables.columns import Cells, Column, ColumnType, Label
+
+MOST_SUGGESTED = 1000
 
 packable(Column)
 packable(ColumnType)
@@ -58,6 +61,10 @@ class Signature:
     def names(self) -> tuple[str, ...]:
         return tuple(item.column.name for item in self.inputs)
 
+    @cached_property
+    def columns(self) -> tuple[Column, ...]:
+        return tuple(item.column for item in self.inputs)
+
     def positions(self, *types: ColumnType) -> list[int]:
         return [position for position, item in enumerate(self.inputs) if item.column.type in types]
 
@@ -65,32 +72,51 @@ class Signature:
         """Columns are matched by name, and those that the signature lacks are ignored."""
         if not allow_absent:
             self._require(columns)
-        numbers = np.empty((rows, len(self.inputs)))
-        texts = {}
-        for position, item in enumerate(self.inputs):
-            name = item.column.name
-            numbers[:, position], text = item.read(columns[name] if name in columns else [None] * rows)
-            if text is not None:
-                texts[position] = text
-        return Values(numbers, texts)
+        cells = [columns[name] if name in columns else [None] * rows for name in self.names]
+        if all(type(column) is list for column in cells) and (values := self._quick.by_columns(cells, rows)):
+            return values
+        return self._read_each(cells, rows)
 
     def read_rows(self, rows: Sequence[Mapping[str, object]], allow_absent: bool = False) -> Values:
+        if values := self._quick.by_rows(rows):
+            return values
         if not allow_absent:
             for number, row in enumerate(rows):
                 self._require(row, number)
         return self.read_columns({name: [row.get(name) for row in rows] for name in self.names}, len(rows))
 
     def notices(self, values: Values) -> list[Notice]:
-        positions = self.positions(ColumnType.CATEGORY)
-        unseen = (values.numbers[:, positions] == UNSEEN).any(axis=0)
-        names = tuple(self.names[position] for position, seen in zip(positions, unseen, strict=True) if seen)
+        unseen = values.numbers.take(self._categories, axis=1) == UNSEEN
+        if not np.count_nonzero(unseen):
+            return []
+        names = tuple(self.names[position] for position in self._categories[unseen.any(axis=0)])
         message = "Some categories were not seen in training, and were scored as unknown."
-        return [Notice("unseen_category", message, names)] if names else []
+        return [Notice("unseen_category", message, names)]
+
+    def __getstate__(self) -> dict[str, object]:
+        return {"inputs": self.inputs}  # Without what is cached.
+
+    @cached_property
+    def _categories(self) -> Ints:
+        return np.array(self.positions(ColumnType.CATEGORY), np.int64)
+
+    @cached_property
+    def _quick(self) -> QuickReader:
+        return QuickReader(self.inputs)
+
+    def _read_each(self, cells: Sequence[Cells], rows: int) -> Values:
+        numbers = np.empty((rows, len(self.inputs)))
+        texts = {}
+        for position, item in enumerate(self.inputs):
+            numbers[:, position], text = item.read(cells[position])
+            if text is not None:
+                texts[position] = text
+        return Values(numbers, texts)
 
     def _require(self, present: Collection[str], row: int | None = None) -> None:
         absent = [name for name in self.names if name not in present]
         if absent:
-            spare = [name for name in present if name not in self.names]
+            spare = sorted(set(present).difference(self.names))[:MOST_SUGGESTED]
             faults = [Fault(f"The model needs {name!r}.{suggestion(name, spare)}", name, row) for name in absent[:20]]
             advice = 'Send null for a missing value, or set "allow_absent".'
             raise Invalid("absent_column", " ".join([*(fault.message for fault in faults), advice]), faults)

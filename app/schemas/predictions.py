@@ -1,0 +1,84 @@
+from typing import Annotated, Literal, Self, TypeAlias
+
+from pydantic import ConfigDict, Field, SkipValidation, model_validator
+
+from app.learning.results import SignatureColumn
+from app.notices import Notice
+from app.schemas.common import In, ModelName, Out, VersionChoice
+from app.tables.columns import Label
+
+Cell: TypeAlias = float | str | bool | None
+Threshold = Annotated[
+    float,
+    Field(ge=0, le=1, description="With two classes: the probability above which the positive label is predicted."),
+]
+
+
+class ScoringOptions(In):
+    allow_absent: bool = Field(False, description="Read a column that is not sent as missing, and do not refuse it.")
+    threshold: Threshold | None = None
+
+
+class PredictOptions(ScoringOptions):
+    model: ModelName
+    version: VersionChoice | None = Field(None, description="A number, an alias or `latest`; `production` if absent.")
+    id_column: str | None = Field(None, description="A column to echo as `ids`.")
+
+
+class PredictRequest(PredictOptions):
+    """Give `rows` or `columns`. Null is a missing value; columns that the model does not use are ignored."""
+
+    model_config = ConfigDict(
+        json_schema_extra={"examples": [{"model": "churn", "rows": [{"tenure": 5, "plan": "basic"}]}]}
+    )
+
+    # The model's signature checks the cells.
+    rows: SkipValidation[list[dict[str, Cell]] | None] = Field(None, description="One object a row.")
+    columns: SkipValidation[dict[str, list[Cell]] | None] = Field(None, description="One list a column.")
+
+    @model_validator(mode="after")
+    def _one_layout(self) -> Self:
+        if (self.rows is None) == (self.columns is None):
+            raise ValueError("Give either `rows` or `columns`")
+        return self
+
+
+class FileOptions(PredictOptions):
+    """The query that goes with a CSV, Parquet or Arrow body."""
+
+    delimiter: str | None = Field(None, description="Of a CSV body; found from the body if absent.")
+    encoding: str | None = Field(None, description="Of a CSV body; found from the body if absent.")
+    decimal: Literal[".", ","] | None = Field(None, description="The body's decimal mark, if not that of training.")
+    date_format: str | None = Field(None, description="A strptime pattern, if dates are not spelled as in training.")
+
+
+class Predictions(Out):
+    """One item a row, in the order sent. Fields that do not apply are left out."""
+
+    model: str
+    version: int
+    predictions: list[Label] = Field(description="Labels as they were in the training table, or values.")
+    classes: list[Label] | None = None
+    probabilities: list[list[float]] | None = Field(None, description="For each row, in the order of `classes`.")
+    ids: list[Label | None] | None = Field(None, description="The cells of `id_column`.")
+    notices: list[Notice]
+
+
+class BatchRequest(PredictOptions):
+    model_config = ConfigDict(
+        json_schema_extra={"examples": [{"model": "churn", "dataset": "ds_1", "keep": ["customer_id"]}]}
+    )
+
+    dataset: str
+    keep: list[str] = Field([], description="Columns of the dataset to copy into the output, after `id_column`.")
+    format: Literal["csv", "parquet", "arrow"] = Field("csv", description="Of the job's output.")
+
+
+class SignatureOut(Out):
+    model: str
+    version: int
+    task: Literal["classification", "regression"]
+    signature: list[SignatureColumn]
+    classes: list[Label] | None
+    positive_label: Label | None
+    threshold: float | None

@@ -1,0 +1,137 @@
+"""Jobs that score a stored dataset, a part at a time on each core."""
+
+from collections import deque
+from collections.abc import Iterator
+from concurrent.futures import Future
+from dataclasses import dataclass, replace
+from functools import partial
+
+import pyarrow as pa
+from sqlalchemy import select
+
+from app.errors import Invalid, unknown_column
+from app.learning.progress import Progress
+from app.models import Dataset, Hold, Version
+from app.notices import Notice
+from app.schemas.jobs import JobOut, JobResult
+from app.schemas.predictions import BatchRequest
+from app.services import jobs
+from app.services.context import Context
+from app.services.idempotency import Idempotency
+from app.services.loaded import Loaded
+from app.services.predictions import Rows, output_names, predict, task_with
+from app.services.records import find
+from app.services.runs import Outcome, Output, Run
+from app.services.snapshot import VersionRef
+from app.storage import Storage
+from app.tables import table as tables
+from app.tables.writing import MEDIA_TYPES, write_batches
+
+KIND = "predict"
+PART_CELLS = 2**23
+
+Scored = tuple[pa.Table, list[Notice]]
+
+
+def submit(context: Context, request: BatchRequest, token: Idempotency | None) -> JobOut:
+    if job := jobs.repeated(context, KIND, request, token):
+        return job
+    ref = context.snapshot.current(request.model, request.version)
+    bundle, names = context.loaded.bundle(ref), _column_names(_dataset(context, request))
+    for name in _kept(request):
+        if name not in names:
+            raise unknown_column(name, names)
+    output_names(task_with(bundle.task, request.threshold), _kept(request))
+    bundle.signature.read_columns({name: [] for name in names}, 0, request.allow_absent)
+    return jobs.submit(context, KIND, request, token, model=ref.model, datasets=[request.dataset], version_id=ref.id)
+
+
+def run(job: Run) -> Outcome:
+    context, request = job.context, BatchRequest.model_validate(job.request)
+    ref, dataset = _held_version(context, job.job_id), _dataset(context, request)
+    size = min(tables.ROW_GROUP, max(1, PART_CELLS // (len(dataset.columns) + _width(context, ref))))
+    work = _Work(context.loaded, ref, context.storage, dataset.table_key, _column_names(dataset), request, size)
+    notices: dict[str, Notice] = {}
+
+    def parts() -> Iterator[pa.Table]:
+        done = 0
+        for table, remarks in _in_order(job, work, dataset.rows):
+            for notice in remarks:
+                columns = dict.fromkeys((*notices.get(notice.code, notice).columns, *notice.columns))
+                notices[notice.code] = replace(notice, columns=tuple(columns))
+            done += table.num_rows
+            job.monitor.on_progress(Progress(done, dataset.rows, "Scoring rows"))
+            yield table
+
+    key = job.output_key(f".{request.format}")
+    with context.storage.writing(key) as file:
+        write_batches(parts(), file, request.format)
+    result = JobResult(model=ref.model, version=ref.number, rows=dataset.rows)
+    return Outcome(result, tuple(notices.values()), Output(key, MEDIA_TYPES[request.format]))
+
+
+@dataclass(frozen=True)
+class _Work:
+    loaded: Loaded
+    ref: VersionRef
+    storage: Storage
+    table_key: str
+    names: list[str]
+    request: BatchRequest
+    size: int
+
+    def score(self, offset: int) -> Scored:
+        served, kept = self.loaded.get(self.ref), _kept(self.request)
+        signature = served.bundle.signature
+        wanted = {*signature.names, *kept}
+        names = [name for name in self.names if name in wanted] or self.names[:1]
+        with self.storage.open(self.table_key) as file:
+            part = tables.load(file, names, offset, self.size)
+        try:
+            rows = Rows.of_table(part.cells_for(signature.columns))
+            answer = predict(served, rows, self.request)
+        except Invalid as error:
+            raise _counted_from(offset, error) from None
+        return answer.table({name: part.cells[name] for name in kept}), answer.notices
+
+
+def _in_order(job: Run, work: _Work, rows: int) -> Iterator[Scored]:
+    running: deque[Future[Scored]] = deque()
+    for offset in range(0, max(rows, 1), work.size):
+        running.append(job.runner.submit(partial(work.score, offset)))
+        if len(running) > job.runner.slots:
+            yield running.popleft().result()
+    while running:
+        yield running.popleft().result()
+
+
+def _counted_from(offset: int, error: Invalid) -> Invalid:
+    """A part's rows count from 0; the caller's from the start of the dataset."""
+    row = error.faults[0].row if error.faults else None
+    message = error.message if row is None else error.message.replace(f"Row {row} ", f"Row {row + offset} ", 1)
+    return Invalid(error.code, message)
+
+
+def _held_version(context: Context, job_id: str) -> VersionRef:
+    """The version that the request meant when it was made; its alias may have moved since."""
+    held = select(Hold.record_id).where(Hold.job_id == job_id)
+    query = select(Version.id, Version.model, Version.number, Version.bundle_bytes).where(Version.id.in_(held))
+    with context.db.read() as session:
+        return VersionRef(*session.execute(query).one())
+
+
+def _dataset(context: Context, request: BatchRequest) -> Dataset:
+    with context.db.read() as session:
+        return find(session, Dataset, request.dataset)
+
+
+def _width(context: Context, ref: VersionRef) -> int:
+    return context.loaded.bundle(ref).task.width
+
+
+def _column_names(dataset: Dataset) -> list[str]:
+    return [column.name for column in dataset.columns]
+
+
+def _kept(request: BatchRequest) -> list[str]:
+    return list(dict.fromkeys(name for name in (request.id_column, *request.keep) if name is not None))

@@ -1,0 +1,103 @@
+"""The versions that a process holds in memory: loaded at first use, and dropped when longest unused."""
+
+import asyncio
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import cache
+
+from app.inference.bundle import Bundle
+from app.limits import MB
+from app.services.snapshot import VersionRef
+from app.storage import Storage
+
+LOADS_AT_ONCE = 2
+# Beside its stored arrays, a version in use has its kernels' layouts of them, and Python objects.
+GROWTH, OVERHEAD_BYTES = 2.5, 100_000
+
+
+@dataclass(slots=True)
+class Served:
+    """`row_seconds` is the time that a lone row takes, and so at least that of a row in a batch."""
+
+    ref: VersionRef
+    bundle: Bundle
+    row_seconds: float
+    used_at: float
+
+    @property
+    def size_bytes(self) -> float:
+        return GROWTH * self.ref.bundle_bytes + OVERHEAD_BYTES
+
+
+class Loaded:
+    """Callers that want the same version share one load. Sent to another process, it is that process's own cache."""
+
+    def __init__(self, storage: Storage, budget_mb: int) -> None:
+        self._storage = storage
+        self._budget_mb = budget_mb
+        self._held: dict[str, Served] = {}
+        self._loading: dict[str, Future[Served]] = {}
+        self._lock = threading.Lock()
+        self._loaders = ThreadPoolExecutor(LOADS_AT_ONCE, thread_name_prefix="load")
+
+    def __reduce__(self) -> tuple[Callable[[Storage, int], "Loaded"], tuple[Storage, int]]:
+        return _of_this_process, (self._storage, self._budget_mb)
+
+    def __len__(self) -> int:
+        return len(self._held)
+
+    def peek(self, ref: VersionRef) -> Served | None:
+        if served := self._held.get(ref.id):
+            served.used_at = time.monotonic()
+        return served
+
+    def get(self, ref: VersionRef) -> Served:
+        return self.peek(ref) or self._start(ref).result()
+
+    def bundle(self, ref: VersionRef) -> Bundle:
+        return self.get(ref).bundle
+
+    async def fetch(self, ref: VersionRef) -> Served:
+        return self.peek(ref) or await asyncio.shield(asyncio.wrap_future(self._start(ref)))
+
+    def _start(self, ref: VersionRef) -> Future[Served]:
+        with self._lock:
+            if ref.id not in self._loading:
+                self._loading[ref.id] = self._loaders.submit(self._load, ref)
+            return self._loading[ref.id]
+
+    def _load(self, ref: VersionRef) -> Served:
+        try:
+            served = self.peek(ref) or _measured(ref, Bundle.from_bytes(self._storage.read(ref.bundle_key)))
+            with self._lock:
+                self._held[ref.id] = served
+                self._make_room(served)
+            return served
+        finally:
+            with self._lock:
+                del self._loading[ref.id]
+
+    def _make_room(self, newcomer: Served) -> None:
+        """The newcomer stays even if it alone is over the budget."""
+        excess = sum(served.size_bytes for served in self._held.values()) - self._budget_mb * MB
+        for served in sorted(self._held.values(), key=lambda served: served.used_at):
+            if excess > 0 and served is not newcomer:
+                excess -= self._held.pop(served.ref.id).size_bytes
+
+
+@cache
+def _of_this_process(storage: Storage, budget_mb: int) -> Loaded:
+    return Loaded(storage, budget_mb)
+
+
+def _measured(ref: VersionRef, bundle: Bundle) -> Served:
+    """The first of these calls also builds what scorers build on demand, which would otherwise delay a request."""
+    row, seconds = bundle.check_values.take(slice(1)), []
+    for _ in range(3):
+        started = time.perf_counter()
+        bundle.predictor.predict(row)
+        seconds.append(time.perf_counter() - started)
+    return Served(ref, bundle, min(seconds), time.monotonic())

@@ -1,0 +1,196 @@
+"""The Open Inference Protocol, with Triton's extension for binary tensors."""
+
+import math
+import struct
+from collections.abc import Sequence
+from itertools import chain
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from app.errors import Fault, Invalid, Malformed
+from app.inference.signature import Signature
+from app.inference.tasks import Classification, Task
+from app.limits import Limits
+from app.schemas.oip import (
+    Datatype,
+    InferParameters,
+    InferRequest,
+    InputTensor,
+    ModelMetadata,
+    TensorMetadata,
+    WantedOutput,
+)
+from app.schemas.predictions import ScoringOptions
+from app.services.loaded import Served
+from app.services.predictions import Answer, Rows
+from app.services.protocols.exchange import Address, Exchange, Reply, dumps, json_object, named, validated
+from app.tables.cells import LARGEST_EXACT, Cells, text_of
+from app.tables.columns import ColumnType
+
+HEADER_LENGTH = "Inference-Header-Content-Length"
+PREDICT, PREDICT_PROBA = "predict", "predict_proba"
+DTYPES = {
+    "BOOL": "?",
+    **{f"UINT{8 * size}": f"<u{size}" for size in (1, 2, 4, 8)},
+    **{f"INT{8 * size}": f"<i{size}" for size in (1, 2, 4, 8)},
+    **{f"FP{8 * size}": f"<f{size}" for size in (2, 4, 8)},
+}
+INPUT_TYPES: dict[ColumnType, Datatype] = {ColumnType.NUMBER: "FP64", ColumnType.BOOLEAN: "BOOL"}
+LENGTH = struct.Struct("<I")
+FEW_ROWS = 64
+DEFAULTS = InferParameters()
+
+
+def metadata(served: Served, versions: Sequence[int]) -> ModelMetadata:
+    inputs = [
+        TensorMetadata(name=item.column.name, datatype=INPUT_TYPES.get(item.column.type, "BYTES"), shape=[-1, 1])
+        for item in served.bundle.signature.inputs
+    ]
+    outputs = [
+        TensorMetadata(name=name, datatype=datatype, shape=[-1, width])
+        for name, (datatype, width) in _outputs(served.bundle.task).items()
+    ]
+    return ModelMetadata(name=served.ref.model, versions=list(map(str, versions)), inputs=inputs, outputs=outputs)
+
+
+class Inference(Exchange):
+    """`header_length` is that of the JSON, where binary tensors follow it."""
+
+    def __init__(self, address: Address, header_length: str | None) -> None:
+        self._address = address
+        self._header_length = header_length
+
+    def address(self, body: bytes) -> Address:
+        return self._address
+
+    def read(self, body: bytes, signature: Signature, limits: Limits) -> tuple[Rows, ScoringOptions]:
+        length = self._header_length or str(len(body))
+        if not (length.isdecimal() and len(length) < 20 and (at := int(length)) <= len(body)):
+            raise Malformed("bad_tensor", f"{HEADER_LENGTH} must be a number of bytes within the body.")
+        self._request = validated(InferRequest, json_object(body[:at], allow_nan=True))
+        tensors, flat = self._request.inputs, []
+        for tensor in tensors:
+            size = tensor.parameters.binary_data_size if tensor.parameters else None
+            flat.append(_from_json(tensor) if size is None else _from_binary(tensor, body[at : (at := at + size)]))
+        if at != len(body):
+            raise Malformed("bad_tensor", f"The tensors end at byte {at:,}, but the body has {len(body):,}.")
+        return _rows(tensors, flat, signature.names), self._request.parameters or DEFAULTS
+
+    def write(self, rows: Rows, answer: Answer) -> Reply:
+        request, known = self._request, _outputs(answer.task)
+        tensors, blobs = [], []
+        for wanted in _wanted(request, known):
+            datatype, width = known[wanted.name]
+            data = _output_data(answer, wanted.name, datatype)
+            parameters: dict[str, object] = {"content_type": "str" if datatype == "BYTES" else "np"}
+            tensor = {"name": wanted.name, "datatype": datatype, "shape": [rows.count, width], "parameters": parameters}
+            binary = wanted.parameters and wanted.parameters.binary_data
+            if (request.parameters or DEFAULTS).binary_data_output if binary is None else binary:
+                blobs.append(_to_binary(data, datatype))
+                parameters["binary_data_size"] = len(blobs[-1])
+            else:
+                tensor["data"] = data
+            tensors.append(tensor)
+        reply = {"model_name": answer.ref.model, "model_version": str(answer.ref.number)}
+        if request.id is not None:
+            reply["id"] = request.id
+        header = dumps(reply | {"parameters": _parameters(answer), "outputs": tensors})
+        if not blobs:
+            return Reply(header)
+        return Reply(b"".join([header, *blobs]), "application/octet-stream", {HEADER_LENGTH: str(len(header))})
+
+
+def _bad(tensor: InputTensor, what: str) -> Invalid:
+    message = f"The tensor {tensor.name!r}, of {tensor.datatype} and shape {tensor.shape}, {what}."
+    return Invalid("bad_tensor", message, [Fault(message, tensor.name)])
+
+
+def _from_json(tensor: InputTensor) -> list[Any]:
+    data = tensor.data
+    if type(data) is not list:
+        raise _bad(tensor, "needs a list as its `data`")
+    if tensor.parameters and tensor.parameters.content_type == "base64":
+        raise _bad(tensor, "must hold plain text, not base64")
+    if data and type(data[0]) is list:
+        if any(type(row) is not list or [len(row)] != tensor.shape[1:] for row in data):
+            raise _bad(tensor, "has rows of another length")
+        data = list(chain.from_iterable(data))
+    if len(data) != math.prod(tensor.shape):
+        raise _bad(tensor, f"has {len(data):,} values")
+    return data
+
+
+def _from_binary(tensor: InputTensor, blob: bytes) -> Any:
+    count = math.prod(tensor.shape)
+    if tensor.datatype != "BYTES":
+        dtype = np.dtype(DTYPES[tensor.datatype])
+        if len(blob) != count * dtype.itemsize:
+            raise _bad(tensor, f"has {len(blob):,} bytes")
+        return np.frombuffer(blob, dtype)
+    texts, at = [], 0
+    try:
+        while at < len(blob):
+            start = at + LENGTH.size
+            at = start + LENGTH.unpack_from(blob, at)[0]
+            texts.append(blob[start:at].decode())
+    except (struct.error, UnicodeDecodeError) as error:
+        raise _bad(tensor, "must hold UTF-8 texts, each after its length in four bytes") from error
+    if at != len(blob) or len(texts) != count:
+        raise _bad(tensor, f"has {len(texts):,} texts in {len(blob):,} bytes")
+    return texts
+
+
+def _rows(tensors: Sequence[InputTensor], flat: Sequence[Any], names: Sequence[str]) -> Rows:
+    """A tensor for each column, or one for all of them in the signature's order."""
+    widths = [math.prod(tensor.shape[1:]) for tensor in tensors]
+    if len(tensors) == 1 and widths[0] == len(names) and (len(names) > 1 or tensors[0].name not in names):
+        return named([_cells(flat[0][start :: len(names)]) for start in range(len(names))], names)
+    for tensor, width in zip(tensors, widths, strict=True):
+        if width != 1:
+            raise _bad(tensor, f"must be one column, or the only tensor and have all {len(names)} in order")
+    return named(list(map(_cells, flat)), [tensor.name for tensor in tensors])
+
+
+def _cells(data: Any) -> Cells:
+    return data if type(data) is list else data.tolist() if len(data) <= FEW_ROWS else pa.array(data)
+
+
+def _outputs(task: Task) -> dict[str, tuple[Datatype, int]]:
+    """The datatype and width of each."""
+    if not isinstance(task, Classification):
+        return {PREDICT: ("FP64", 1)}
+    kinds = set(map(type, task.classes))
+    datatype: Datatype = "BOOL" if kinds == {bool} else "INT64" if kinds == {int} else "BYTES"
+    if float in kinds and all(not isinstance(label, str) and abs(label) <= LARGEST_EXACT for label in task.classes):
+        datatype = "FP64"
+    return {PREDICT: (datatype, 1), PREDICT_PROBA: ("FP64", task.width)}
+
+
+def _wanted(request: InferRequest, known: dict[str, tuple[Datatype, int]]) -> list[WantedOutput]:
+    by_name = {output.name: output for output in request.outputs or ()}
+    for name in by_name.keys() - known.keys():
+        raise Invalid("unknown_output", f"The model has no output {name!r}; it has {' and '.join(known)}.")
+    return list(by_name.values()) or [WantedOutput(name=name) for name in known]
+
+
+def _output_data(answer: Answer, name: str, datatype: Datatype) -> Any:
+    if name == PREDICT_PROBA:
+        return answer.outputs.ravel()
+    if datatype == "BYTES":
+        return [label if type(label) is str else text_of(label) for label in answer.predictions]
+    return answer.predictions
+
+
+def _to_binary(data: Any, datatype: Datatype) -> bytes:
+    if datatype != "BYTES":
+        return np.asarray(data, DTYPES[datatype]).tobytes()
+    framed = {text: LENGTH.pack(len(text.encode())) + text.encode() for text in set(data)}
+    return b"".join(map(framed.__getitem__, data))
+
+
+def _parameters(answer: Answer) -> dict[str, str]:
+    """The protocol allows only scalars here, so lists go as JSON text."""
+    lists = {"classes": answer.task.classes if isinstance(answer.task, Classification) else (), "notices": answer.notices}
+    return {name: dumps(items).decode() for name, items in lists.items() if items}
