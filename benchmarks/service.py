@@ -137,7 +137,9 @@ def running_service(
         folder.mkdir(parents=True, exist_ok=True)
         port = free_port()
         settings = {"data_dir": folder / "data", "admin_key": secrets.token_urlsafe(), **settings}
-        program = start(["fitserve", "serve", "--port", port, *arguments], folder / "log", as_variables(settings), cores)
+        program = start(
+            ["fitserve", "serve", "--port", port, *arguments], folder / "log", as_variables(settings), cores
+        )
         try:
             with Service(f"http://127.0.0.1:{port}", str(settings["admin_key"])) as service:
                 service.program, service.data_dir = program, Path(str(settings["data_dir"]))

@@ -70,18 +70,24 @@ def _be_child(caller: Connection) -> NoReturn:
             with contextlib.suppress(OSError):  # When memory runs out, the kernel takes a child and not the service.
                 Path("/proc/self/oom_score_adj").write_text("1000")
         while True:
-            caller.send_bytes(_outcome(*caller.recv()))
+            task, threads = caller.recv()
+            limit_threads(threads)
+            caller.send_bytes(outcome_of(task))
+            del task
     finally:
         os._exit(1)
 
 
-def _outcome(task: bytes, threads: int) -> bytes:
+def outcome_of(task: bytes) -> bytes:
     """A pickled pair: the result and None, or None and the error."""
     try:
-        limit_threads(threads)
         return pickle.dumps((pickle.loads(task)(), None), pickle.HIGHEST_PROTOCOL)
     except Exception as error:
-        return pickle.dumps((None, _portable(error)))
+        return failure(error)
+
+
+def failure(error: Exception) -> bytes:
+    return pickle.dumps((None, _portable(error)))
 
 
 def _portable(error: Exception) -> Exception:

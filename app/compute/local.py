@@ -23,8 +23,14 @@ class Machine:
         self._limits = limits
         self._server = ForkServer(preload, threads=1)
 
+    @property
+    def folder(self) -> Path:
+        """For temporary files. It goes when this process does, however that ends."""
+        self._server.folder.mkdir(mode=0o700, exist_ok=True)  # Some systems clear out old temporary folders.
+        return self._server.folder
+
     def site(self) -> "LocalSite":
-        return LocalSite(self._server, self._limits)
+        return LocalSite(self._server, self._limits, Path(tempfile.mkdtemp(dir=self.folder)))
 
     def close(self) -> None:
         self._server.close()
@@ -33,17 +39,16 @@ class Machine:
 class LocalSite:
     """A child serves further tasks of its job, since its first task pays for page faults and cold caches."""
 
-    def __init__(self, server: ForkServer, limits: Limits) -> None:
+    def __init__(self, server: ForkServer, limits: Limits, folder: Path) -> None:
         self._server = server
         self._limits = limits
         self._cap_bytes = limits.max_fit_memory_mb * MB
         self._lock = threading.Lock()
         self._idle: list[Child] = []
-        server.folder.mkdir(mode=0o700, exist_ok=True)  # Some systems clear out old temporary folders.
-        self.folder = Path(tempfile.mkdtemp(dir=server.folder))
+        self._folder = folder
 
     def share(self, value: T) -> Callable[[], T]:
-        path = self.folder / uuid.uuid4().hex
+        path = self._folder / uuid.uuid4().hex
         with path.open("wb") as file:
             sharing.write(value, file)
         return sharing.Shared(path)
@@ -79,4 +84,4 @@ class LocalSite:
     def close(self) -> None:
         while self._idle:
             self._idle.pop().end()
-        shutil.rmtree(self.folder, ignore_errors=True)
+        shutil.rmtree(self._folder, ignore_errors=True)

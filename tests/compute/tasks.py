@@ -7,6 +7,8 @@ import time
 import numpy as np
 import psutil
 
+from benchmarks.service import until
+
 
 def hold_the_gil(pid_file):
     pid_file.with_suffix(".new").write_text(str(os.getpid()))
@@ -51,21 +53,12 @@ def raise_what_cannot_be_unpickled():
     raise Awkward("this", "that")
 
 
-def until(condition, seconds=30):
-    deadline = time.monotonic() + seconds
-    while not (result := condition()):
-        assert time.monotonic() < deadline, f"still waiting after {seconds} s"
-        time.sleep(0.01)
-    return result
-
-
 def started(pid_file):
     until(pid_file.exists)
     return psutil.Process(int(pid_file.read_text()))
 
 
-def gone(process):
-    try:
-        return not process.is_running() or process.status() == psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return True
+def hang_the_first_time(pid_file, shared):
+    if not pid_file.exists():
+        hold_the_gil(pid_file)
+    return shared()

@@ -6,8 +6,8 @@ import pytest
 
 from app.compute.helpers import Helpers
 from app.errors import Invalid, Unavailable
+from benchmarks.service import gone, until
 from tests.compute import tasks
-from tests.compute.tasks import gone, until
 
 
 @pytest.fixture

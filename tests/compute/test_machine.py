@@ -8,8 +8,9 @@ import psutil
 import pytest
 
 from app.compute.cores import usable_cores
+from benchmarks.service import gone, until
 from tests.compute import tasks
-from tests.compute.tasks import gone, started, until
+from tests.compute.tasks import started
 
 OWNER = """
 import sys, functools, pathlib

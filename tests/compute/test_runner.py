@@ -9,8 +9,9 @@ import pytest
 
 from app.errors import Failed, Invalid
 from app.learning.runner import Abandoned
+from benchmarks.service import gone, until
 from tests.compute import tasks
-from tests.compute.tasks import gone, started, until
+from tests.compute.tasks import started
 
 
 @pytest.fixture
