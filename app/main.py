@@ -1,0 +1,42 @@
+"""Builds the HTTP service."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, closing
+from importlib.metadata import version
+
+from app.compute.helpers import Helpers
+from app.routers import health
+from app.routers.edge import Service
+from app.services.access import admin_key
+from app.services.context import Context
+from app.services.migrating import migrate
+from app.settings import Settings
+
+ROUTERS = (health.router,)
+DESCRIPTION = """Upload a labelled table, train or tune a model, and call the stored version.
+
+Start with `POST /datasets`, then `POST /train?wait=120`, then `POST /predict`."""
+
+
+def create_app(settings: Settings, helpers: Helpers | None = None) -> Service:
+    """Opens nothing until the app is started."""
+    return Service(
+        Context(settings, helpers),
+        ROUTERS,
+        title="Fitserve",
+        version=version("fitserve"),
+        description=DESCRIPTION,
+        lifespan=_running,
+        redoc_url=None,
+        separate_input_output_schemas=False,
+        swagger_ui_oauth2_redirect_url=None,
+    )
+
+
+@asynccontextmanager
+async def _running(app: Service) -> AsyncIterator[None]:
+    with closing(app.context) as context:
+        key = admin_key(context.settings)
+        migrate(context.db)
+        with context.snapshot.following(key), app.traffic.sharing():
+            yield

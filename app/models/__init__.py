@@ -1,0 +1,27 @@
+"""The database's rows. A change here needs a migration."""
+
+from app.models.base import Base, Record
+from app.models.datasets import Dataset
+from app.models.evaluations import Evaluation
+from app.models.jobs import Hold, Job, JobTally, JobTrial, WorkerRow
+from app.models.keys import Key, Receipt
+from app.models.versions import Alias, AliasMove, Model, Registry, Version
+
+__all__ = [
+    "Alias",
+    "AliasMove",
+    "Base",
+    "Dataset",
+    "Evaluation",
+    "Hold",
+    "Job",
+    "JobTally",
+    "JobTrial",
+    "Key",
+    "Model",
+    "Receipt",
+    "Record",
+    "Registry",
+    "Version",
+    "WorkerRow",
+]

@@ -1,0 +1,173 @@
+"""What every route does first: check the key and its scope, then bound the body, before reading any of it."""
+
+import inspect
+from collections.abc import Callable, Coroutine
+from typing import Any
+
+import orjson
+from fastapi import APIRouter, Depends, Request, Response
+from fastapi.routing import APIRoute
+from fastapi.security import HTTPBearer
+from starlette.types import Message, Receive
+
+from app.errors import FitserveError, Malformed, TooLarge, Unauthenticated
+from app.limits import MB, Limits
+from app.routers import problems
+from app.schemas.keys import Scope
+from app.services.access import Caller
+from app.services.context import Context
+from app.settings import Settings
+
+Handler = Callable[[Request], Coroutine[Any, Any, Response]]
+JSON = "application/json"
+NESTED = (dict, list)
+
+
+class Access(HTTPBearer):
+    """Declares a route's scope, to `Route` and to OpenAPI. `body_limit` names the setting that bounds its body."""
+
+    def __init__(self, scope: Scope, body_limit: str | None = None) -> None:
+        super().__init__(scheme_name="key", description="An API key.", auto_error=False)
+        self.scope = scope
+        self.body_limit = body_limit
+
+
+async def _public() -> None:
+    """Marks a route that needs no key."""
+
+
+PUBLIC = Depends(_public)
+METRICS = Depends(Access(Scope.METRICS))
+PREDICT = Depends(Access(Scope.PREDICT))
+READ = Depends(Access(Scope.READ))
+WRITE = Depends(Access(Scope.WRITE))
+UPLOAD = Depends(Access(Scope.WRITE, "max_upload_mb"))
+ADMIN = Depends(Access(Scope.ADMIN))
+
+
+class Route(APIRoute):
+    """A route must list its scope, or PUBLIC, in `dependencies`.
+
+    An `async def` endpoint whose only parameter is `request` is *plain*: it must return a Response, and is called
+    without FastAPI's middleware and dependency solving, which cost more than a prediction.
+    """
+
+    @staticmethod
+    def refusal(error: FitserveError, status: int) -> Response:
+        """An outside protocol overrides this with its own shape of error."""
+        return problems.problem(error, status)
+
+    @property
+    def access(self) -> Access | None:
+        declared = [item.dependency for item in self.dependencies]
+        if _public in declared:
+            return None
+        for dependency in declared:
+            if isinstance(dependency, Access):
+                return dependency
+        raise TypeError(f"{self.path} declares no scope")
+
+    @property
+    def plain(self) -> bool:
+        parameters = list(inspect.signature(self.endpoint).parameters)
+        return inspect.iscoroutinefunction(self.endpoint) and parameters == ["request"]
+
+    def get_route_handler(self) -> Handler:
+        access = self.access
+        takes_json = self.body_field is not None and getattr(self.body_field.field_info, "media_type", "") == JSON
+        limit = (access and access.body_limit) or ("max_command_mb" if takes_json else "max_request_mb")
+        endpoint: Handler = self.endpoint if self.plain else super().get_route_handler()
+
+        async def handle(request: Request) -> Response:
+            scope = request.scope
+            context: Context = scope["context"]
+            headers = dict(scope["headers"])
+            try:
+                if access is not None:
+                    caller = scope["caller"] = await _identify(context, headers.get(b"authorization", b""))
+                    caller.require(access.scope)
+                if b"transfer-encoding" in headers:
+                    request = Request(scope, _bounded(request.receive, context.settings, limit))
+                elif int(headers.get(b"content-length", 0)) > getattr(context.settings, limit) * MB:
+                    raise _too_large(context.settings, limit)
+                return await endpoint(await _parsed(request, context.limits) if takes_json else request)
+            except Exception as failure:
+                return self._refuse(request, problems.explained(failure))
+
+        return handle
+
+    def _refuse(self, request: Request, error: FitserveError) -> Response:
+        request.scope["error_code"] = error.code
+        status = problems.status_of(error)
+        response = self.refusal(error, status)
+        response.headers.update(problems.HEADERS.get(status, {}))
+        return response
+
+
+def make_router(tag: str, route_class: type[Route] = Route) -> APIRouter:
+    """A route's operation id is its function's name."""
+    return APIRouter(tags=[tag], route_class=route_class, generate_unique_id_function=lambda route: route.name)
+
+
+async def _identify(context: Context, authorization: bytes) -> Caller:
+    scheme, _, secret = authorization.partition(b" ")
+    if scheme.lower() != b"bearer":
+        raise Unauthenticated("missing_key", "Send a key in the header `Authorization: Bearer KEY`.")
+    try:
+        return context.snapshot.authenticate(secret.strip())
+    except Unauthenticated:
+        await context.snapshot.catch_up()  # Another process may have just made it.
+    return context.snapshot.authenticate(secret.strip())
+
+
+def _too_large(settings: Settings, limit: str) -> TooLarge:
+    return TooLarge("body_too_large", f"The request's body has too many megabytes. {settings.describe(limit)}")
+
+
+def _bounded(receive: Receive, settings: Settings, limit: str) -> Receive:
+    room = getattr(settings, limit) * MB
+
+    async def receive_within_limit() -> Message:
+        nonlocal room
+        message = await receive()
+        room -= len(message.get("body", b""))
+        if room < 0:
+            raise _too_large(settings, limit)
+        return message
+
+    return receive_within_limit
+
+
+class _JsonRequest(Request):
+    content = b""
+    value: object = None
+
+    async def body(self) -> bytes:
+        return self.content
+
+    async def json(self) -> object:
+        return self.value
+
+
+async def _parsed(request: Request, limits: Limits) -> Request:
+    """Reads the body as strict JSON whatever its Content-Type, since `curl -d` calls everything a form."""
+    headers = [header for header in request.scope["headers"] if header[0] != b"content-type"]
+    request.scope["headers"] = [*headers, (b"content-type", JSON.encode())]
+    parsed = _JsonRequest(request.scope)
+    parsed.content = await request.body()
+    if parsed.content:
+        try:
+            parsed.value = orjson.loads(parsed.content)
+        except orjson.JSONDecodeError as error:
+            raise Malformed("invalid_json", f"The body is not valid JSON: {error}.") from error
+        _check_depth(parsed.value, limits)
+    return parsed
+
+
+def _check_depth(value: object, limits: Limits) -> None:
+    level = [value]
+    for _ in range(limits.max_json_depth):
+        containers = [item.values() if isinstance(item, dict) else item for item in level if isinstance(item, NESTED)]
+        level = [item for container in containers for item in container]
+    if any(isinstance(item, NESTED) for item in level):
+        raise Malformed("json_too_deep", f"The JSON is nested too deeply. {limits.describe('max_json_depth')}")

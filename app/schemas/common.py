@@ -1,0 +1,69 @@
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Any, Generic, TypeVar
+
+from pydantic import BaseModel, ConfigDict, Field, StrictInt, StringConstraints
+
+from app.errors import Fault, Invalid
+
+T = TypeVar("T")
+MOST_FAULTS = 20
+WORDING = {"extra_forbidden": "There is no such field", "missing": "This is required"}
+
+ModelName = Annotated[
+    str,
+    StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]*$", max_length=128),
+    Field(description="Letters, digits, `_`, `.` and `-`, starting with a letter or digit.", examples=["churn"]),
+]
+VersionChoice = Annotated[StrictInt | str, Field(description="A number, an alias, or `latest`.")]
+
+
+class In(BaseModel):
+    """A request body."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+class Out(BaseModel):
+    """A reply."""
+
+    model_config = ConfigDict(from_attributes=True)
+
+
+class Page(Out, Generic[T]):
+    items: list[T]
+    next: str | None = Field(description="Send as `cursor` for the next page; null on the last.")
+
+
+class ProblemPlace(Out):
+    """Rows count from 0; lines of a file from 1."""
+
+    message: str
+    column: str | None = None
+    row: int | None = None
+    line: int | None = None
+    field: str | None = None
+
+
+class Problem(Out):
+    """An error, as in RFC 9457."""
+
+    type: str = "about:blank"
+    title: str
+    status: int
+    code: str = Field(description="Stable: programs may rely on it.", examples=["unknown_column"])
+    detail: str = Field(description="What is wrong, where, and what to do.")
+    errors: list[ProblemPlace]
+
+
+def invalid_fields(failures: Sequence[Mapping[str, Any]]) -> Invalid:
+    """From the `errors()` of a pydantic ValidationError."""
+    faults = [
+        Fault(WORDING.get(item["type"], item["msg"].removeprefix("Value error, ")), field=_field(item["loc"]))
+        for item in failures[:MOST_FAULTS]
+    ]
+    detail = " ".join(f"{fault.field}: {fault.message.rstrip('.')}." for fault in faults)
+    return Invalid("invalid_request", detail, faults)
+
+
+def _field(location: Sequence[str | int]) -> str:
+    return ".".join(map(str, location)) or "body"

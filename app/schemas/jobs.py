@@ -1,0 +1,56 @@
+from datetime import datetime
+from typing import Literal, TypeAlias
+
+from pydantic import Field, JsonValue
+
+from app.learning.progress import Progress
+from app.notices import Notice
+from app.schemas.common import Out
+
+JobState: TypeAlias = Literal["queued", "running", "succeeded", "failed", "cancelled"]
+
+
+def _absent(value: object) -> bool:
+    return value is None
+
+
+class JobResult(Out):
+    """Fields that do not apply to the job are left out."""
+
+    model: str
+    version: int
+    refit_version: int | None = Field(None, exclude_if=_absent, description="The version fitted on all rows.")
+    promoted: bool | None = Field(None, exclude_if=_absent, description="With `promote`: whether it took traffic.")
+    rows: int | None = Field(None, exclude_if=_absent, description="Rows that were scored.")
+
+
+class JobError(Out):
+    code: str
+    message: str
+
+
+class JobOut(Out):
+    id: str
+    kind: str = Field(examples=["train"])
+    state: JobState
+    model: str | None
+    progress: Progress
+    result: JobResult | None
+    error: JobError | None
+    notices: list[Notice]
+    output: str | None = Field(description="The path of the job's download, while there is one.")
+    attempts: int = Field(description="How many times a worker has taken the job.")
+    stop_requested: bool
+    created_at: datetime
+    started_at: datetime | None
+    ended_at: datetime | None
+    request: dict[str, JsonValue]
+
+
+class WorkerOut(Out):
+    id: str
+    host: str
+    pid: int
+    started_at: datetime
+    max_jobs: int
+    jobs: list[str] = Field(description="The jobs that it is running.")

@@ -1,0 +1,61 @@
+"""Brings the database to this release's schema, once, however many processes try."""
+
+import sqlite3
+from pathlib import Path
+
+from sqlalchemy import Connection, inspect, text
+
+from app.db import Database, outages_named
+from app.errors import Damaged
+
+# Oldest first. Listed here so that a start on a current database need not import Alembic.
+REVISIONS = ("0001",)
+LOCK_ID = 0x66697473
+
+
+def is_current(database: Database) -> bool:
+    """Raises `Damaged` for a database of a newer release."""
+    with database.read() as session:
+        return _revision(session.connection()) == REVISIONS[-1]
+
+
+def migrate(database: Database) -> None:
+    if is_current(database):
+        return
+    with outages_named(), database.engine.execution_options(writes=database.is_sqlite).connect() as connection:
+        driver = connection.connection.driver_connection
+        try:
+            if isinstance(driver, sqlite3.Connection):
+                # Rebuilding a table with foreign keys on would delete its children.
+                driver.execute("PRAGMA foreign_keys = OFF")
+            else:
+                connection.execute(text("SELECT pg_advisory_xact_lock(:id)"), {"id": LOCK_ID})
+            _upgrade(connection)
+            connection.commit()
+        finally:
+            connection.invalidate()
+
+
+def _upgrade(connection: Connection) -> None:
+    from alembic import command
+    from alembic.config import Config
+
+    _revision(connection)  # A newer release may have had the lock first.
+    package = Path(__file__).parents[1]
+    scripts = package / "_migrations" if (package / "_migrations").is_dir() else package.parent / "migrations"
+    config = Config(attributes={"connection": connection})
+    config.set_main_option("script_location", str(scripts).replace("%", "%%"))
+    command.upgrade(config, "head")
+
+
+def _revision(connection: Connection) -> str | None:
+    if not inspect(connection).has_table("alembic_version"):
+        return None
+    revision: str | None = connection.scalar(text("SELECT version_num FROM alembic_version"))
+    if revision is not None and revision not in REVISIONS:
+        raise Damaged(
+            "newer_database",
+            f"The database has schema {revision}, from a newer release; this one knows up to {REVISIONS[-1]}. "
+            "Upgrade Fitserve, or restore the backup from before the upgrade.",
+        )
+    return revision
