@@ -40,7 +40,9 @@ class Encode(Options):
 class Text(Options):
     method: TextMethod = "tfidf"
     unit: Literal["word", "character"] = "word"
-    ngrams: tuple[int, int] = Field((1, 2), description="The shortest and longest run of units; one number for 1 to it.")
+    ngrams: tuple[int, int] = Field(
+        (1, 2), description="The shortest and longest run of units; one number for 1 to it."
+    )
     stop_words: Literal["english"] | tuple[str, ...] = ()
     max_terms: int | None = Field(
         None, ge=1, le=1_000_000, description="If null: 100,000 for algorithms that take sparse input, else 300."

@@ -1,19 +1,18 @@
 """What training leaves behind: a card to list, a bundle to serve, and evidence to report from."""
 
 from dataclasses import dataclass, field
-from typing import TypeAlias
 
 from pydantic import JsonValue
 
 from app.arrays import Floats, Hashes, Ints
 from app.inference.packing import pack, packable, unpack
 from app.inference.tasks import TaskName
+from app.learning.metrics import Scores
 from app.learning.progress import Trial
 from app.learning.rows import Rows
 from app.notices import Notice
 from app.tables.columns import ColumnType, Label
 
-Scores: TypeAlias = dict[str, float | None]
 TEST = -1
 
 packable(Trial)
@@ -21,7 +20,7 @@ packable(Trial)
 
 @dataclass(frozen=True)
 class VersionMetrics:
-    """`baseline` always predicts the training mean or class shares, on the test rows or else out of fold."""
+    """`baseline` always predicts the training mean or class shares, on the test rows or else the folds'."""
 
     train: Scores
     cv: Scores

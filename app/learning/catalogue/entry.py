@@ -1,0 +1,104 @@
+"""What an entry of the catalogue says about its algorithm. Libraries are named, and imported only to fit."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Annotated, Any, TypeAlias
+
+from pydantic import Field, JsonValue
+
+from app.arrays import Floats, Ints
+from app.inference.scorers import Matrix
+from app.inference.tasks import TaskName
+from app.learning.options import Preprocessing
+from app.learning.recipe import Range
+
+Params: TypeAlias = dict[str, JsonValue]
+Space: TypeAlias = Mapping[str, list[JsonValue] | Range]
+
+Positive = Annotated[float, Field(gt=0)]
+NonNegative = Annotated[float, Field(ge=0)]
+Fraction = Annotated[float, Field(ge=0, le=1)]
+Share = Annotated[float, Field(gt=0, le=1)]
+Count = Annotated[int, Field(ge=1, le=1_000_000)]
+Rounds = Annotated[int, Field(ge=1, le=100_000)]
+
+
+@dataclass(frozen=True)
+class Diet:
+    """What an estimator can take besides a dense, complete matrix; and whether it wants its target standardised."""
+
+    sparse: bool = False
+    gaps: bool = False
+    native_categories: bool = False
+    weights: bool = True
+    standard_target: bool = False
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """What one fit learns from. A learner that can stop early watches `watched`, and ends by `deadline`."""
+
+    matrix: Matrix
+    y: Floats | Ints
+    weights: Floats | None = None
+    native: Sequence[int] = ()
+    watched: tuple[Matrix, Floats | Ints] | None = None
+    deadline: float | None = None
+
+
+def plain_fit(estimator: Any, lesson: Lesson, **more: object) -> None:
+    weights = {} if lesson.weights is None else {"sample_weight": lesson.weights}
+    estimator.fit(lesson.matrix, lesson.y, **weights, **more)
+
+
+@dataclass(frozen=True)
+class Sweep:
+    """Scores many values of one parameter for little more than the cost of one.
+
+    `run(estimator, fit, param, values, matrix)` yields the matrix's outputs at each value, in the order given: rising.
+    """
+
+    param: str
+    run: Callable[[Any, Callable[[Any], None], str, Sequence[Any], Matrix], Iterator[Floats]]
+
+
+@dataclass(frozen=True)
+class Algorithm:
+    """`estimators` are "module:Class", or a function of the parameters. `params` maps each name to its type.
+
+    `simpler` gives the parameters along which a model gets simpler: +1 as they rise, -1 as they fall.
+    `calibrate` is for classifiers whose outputs are margins or votes rather than probabilities.
+    `tolerance` is how closely a compiled scorer must agree with the estimator.
+    """
+
+    name: str
+    summary: str
+    estimators: Mapping[TaskName, str | Callable[..., Any]]
+    preprocessing: Preprocessing
+    params: Mapping[str, object] = field(default_factory=dict)
+    task_params: Mapping[TaskName, Mapping[str, object]] = field(default_factory=dict)
+    defaults: Params = field(default_factory=dict)
+    space: Space = field(default_factory=dict)
+    simpler: Mapping[str, int] = field(default_factory=dict)
+    diet: Diet = Diet()
+    fit: Callable[[Any, Lesson], None] = plain_fit
+    sweep: Sweep | None = None
+    calibrate: bool = False
+    max_rows: int | None = None
+    tolerance: float = 1e-9
+
+    def params_for(self, task: TaskName) -> dict[str, object]:
+        return {**self.params, **self.task_params.get(task, {})}
+
+
+def either(module: str, stem: str) -> dict[TaskName, str | Callable[..., Any]]:
+    return {"classification": f"{module}:{stem}Classifier", "regression": f"{module}:{stem}Regressor"}
+
+
+def wanting(**options: JsonValue) -> Preprocessing:
+    return Preprocessing.model_validate(options)
+
+
+SCALED = wanting(impute="median", scale="standard", encode="mixed", text="tfidf")
+FOR_TREES = wanting(impute="median", scale="none", encode={"method": "mixed", "max_levels": 20}, text="tfidf")
+FOR_BOOSTING = wanting(impute="none", scale="none", encode="native", text="tfidf")

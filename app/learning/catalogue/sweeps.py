@@ -1,0 +1,51 @@
+"""Ways to score many values of one parameter from one fit. See `Sweep`."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from app.arrays import Floats
+from app.inference.scorers import Link, Matrix
+from app.inference.scorers.stock import outputs_of
+
+Fit: TypeAlias = Callable[[Any], None]
+
+
+def warm_path(estimator: Any, fit: Fit, param: str, values: Sequence[Any], matrix: Matrix) -> Iterator[Floats]:
+    for value in values:
+        fit(estimator.set_params(warm_start=True, **{param: value}))
+        yield outputs_of(estimator, matrix)
+
+
+def forest_sizes(estimator: Any, fit: Fit, param: str, values: Sequence[int], matrix: Matrix) -> Iterator[Floats]:
+    fit(estimator.set_params(**{param: values[-1]}))
+    narrow = matrix.astype(np.float32)
+    total = np.zeros(1)
+    for count, tree in enumerate(estimator.estimators_, 1):
+        total = total + outputs_of(tree, narrow)
+        if count in values:
+            yield total / count
+
+
+def stages(estimator: Any, fit: Fit, param: str, values: Sequence[int], matrix: Matrix) -> Iterator[Floats]:
+    """A fit that stopped early gives its last stage for every larger value."""
+    fit(estimator.set_params(**{param: values[-1]}))
+    staged = getattr(estimator, "staged_predict_proba", estimator.staged_predict)(matrix)
+    waiting = list(values)
+    for count, outputs in enumerate(staged, 1):
+        if count == waiting[0]:
+            del waiting[0]
+            yield outputs.reshape(len(outputs), -1)
+    yield from (outputs.reshape(len(outputs), -1) for _ in waiting)
+
+
+def lightgbm_rounds(estimator: Any, fit: Fit, param: str, values: Sequence[int], matrix: Matrix) -> Iterator[Floats]:
+    fit(estimator.set_params(**{param: values[-1]}))
+    booster, sums = estimator.booster_, np.zeros(1)
+    links = {"binary": Link.LOGISTIC, "multiclass": Link.SOFTMAX, "poisson": Link.EXP, "tweedie": Link.EXP}
+    for start, end in zip([0, *values], values, strict=False):
+        if start < booster.current_iteration():
+            added = booster.predict(matrix, start, end - start, raw_score=True, num_threads=estimator.n_jobs)
+            sums = sums + added.reshape(len(added), -1)
+        yield links.get(estimator.objective_, Link.IDENTITY).apply(sums.copy())

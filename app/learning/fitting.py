@@ -1,0 +1,133 @@
+"""Fits a candidate on rows, and compiles the result."""
+
+import logging
+import pkgutil
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Protocol
+
+import numpy as np
+from sklearn.dummy import DummyClassifier
+
+from app.arrays import Floats
+from app.inference.bundle import agree
+from app.inference.predictors import Finished, Pipeline, Predictor
+from app.inference.scorers import Matrix, Scorer, Stock
+from app.inference.scorers.stock import outputs_of
+from app.inference.values import Values
+from app.learning.candidates import Candidate
+from app.learning.catalogue.entry import Lesson
+from app.learning.compiling import compile_estimator, split_points
+from app.learning.preprocessing.prepare import Prepared, prepare
+from app.learning.results import FitDetails
+from app.learning.rows import Rows, sample
+
+PROBED_SPLITS = 200
+log = logging.getLogger(__name__)
+
+
+class Fitted(Protocol):
+    """A fit as its own library holds it."""
+
+    @property
+    def tolerance(self) -> float: ...
+
+    @property
+    def details(self) -> FitDetails: ...
+
+    def predict(self, values: Values) -> Floats: ...
+
+    def compile(self, probes: Values) -> Predictor:
+        """A predictor that has been seen to give the same outputs on the probes."""
+
+
+@dataclass(frozen=True)
+class FittedEstimator:
+    prepared: Prepared
+    estimator: Any
+    tolerance: float
+
+    @property
+    def details(self) -> FitDetails:
+        return replace(
+            self.prepared.details,
+            loss_curve=tuple(map(float, getattr(self.estimator, "loss_curve_", ()))),
+            validation_curve=tuple(map(float, getattr(self.estimator, "validation_scores_", None) or ())),
+            out_of_bag_score=getattr(self.estimator, "oob_score_", None),
+        )
+
+    def predict(self, values: Values) -> Floats:
+        return _finished(self.prepared, outputs_of(self.estimator, self.prepared.features.transform(values)))
+
+    def compile(self, probes: Values) -> Predictor:
+        """An estimator so ill-conditioned that the order of additions shows is served by its own library."""
+        scorer = compile_estimator(self.estimator)
+        if not isinstance(scorer, Stock):
+            matrix = _with_split_points(self.prepared.features.transform(probes), scorer)
+            if not agree(scorer.score(matrix), outputs_of(self.estimator, matrix), self.tolerance):
+                log.warning("%s disagrees with its compiled form, and stays as it is", type(self.estimator).__name__)
+                scorer = Stock.of(self.estimator)
+        pipeline = Pipeline(self.prepared.features, scorer)
+        return Finished(pipeline, self.prepared.finish) if self.prepared.finish else pipeline
+
+
+def fit(candidate: Candidate, rows: Rows, seed: int, threads: int = 1) -> Fitted:
+    prepared = prepare(rows, candidate.preprocessing, candidate.entry.diet, seed)
+    return fit_prepared(candidate, rows, prepared, lesson_of(prepared), seed, threads)
+
+
+def fit_prepared(
+    candidate: Candidate, rows: Rows, prepared: Prepared, lesson: Lesson, seed: int, threads: int = 1
+) -> FittedEstimator:
+    if _has_one_class(rows, prepared):
+        return FittedEstimator(prepared, DummyClassifier().fit(lesson.matrix, lesson.y), 0.0)
+    estimator = estimator_of(candidate, rows, seed, threads)
+    candidate.entry.fit(estimator, lesson)
+    return FittedEstimator(prepared, estimator, candidate.entry.tolerance)
+
+
+def family_outputs(
+    family: Sequence[Candidate], rows: Rows, prepared: Prepared, matrix: Matrix, seed: int
+) -> Iterator[Floats]:
+    """The matrix's outputs under each of some candidates that differ only in their algorithm's swept parameter."""
+    entry, lesson = family[0].entry, lesson_of(prepared)
+    if entry.sweep is None or len(family) == 1 or _has_one_class(rows, prepared):
+        each = (outputs_of(fit_prepared(one, rows, prepared, lesson, seed).estimator, matrix) for one in family)
+        return (_finished(prepared, outputs) for outputs in each)
+    estimator, values = estimator_of(family[0], rows, seed), [one.params[entry.sweep.param] for one in family]
+    swept = entry.sweep.run(estimator, lambda changed: entry.fit(changed, lesson), entry.sweep.param, values, matrix)
+    return (_finished(prepared, outputs) for outputs in swept)
+
+
+def lesson_of(prepared: Prepared) -> Lesson:
+    return Lesson(prepared.matrix, prepared.y, prepared.weights, prepared.native)
+
+
+def estimator_of(candidate: Candidate, rows: Rows, seed: int, threads: int = 1) -> Any:
+    make = candidate.entry.estimators[rows.task.name]
+    estimator = (pkgutil.resolve_name(make) if isinstance(make, str) else make)(**candidate.params)
+    settings = {name: seed for name in estimator.get_params() if name.endswith("random_state")}
+    if "n_estimators" in estimator.get_params() and "n_jobs" in estimator.get_params():
+        settings["n_jobs"] = threads
+    return estimator.set_params(**settings)
+
+
+def _has_one_class(rows: Rows, prepared: Prepared) -> bool:
+    return rows.task.name == "classification" and not prepared.y.any()
+
+
+def _finished(prepared: Prepared, outputs: Floats) -> Floats:
+    return prepared.finish.apply(outputs) if prepared.finish else outputs
+
+
+def _with_split_points(matrix: Matrix, scorer: Scorer) -> Matrix:
+    """Adds rows with a value on a split's threshold, and just either side of it."""
+    features, thresholds = split_points(scorer)
+    if not len(features) or not isinstance(matrix, np.ndarray):
+        return matrix
+    chosen = sample(np.arange(len(features)), PROBED_SPLITS, 0)
+    on = thresholds[chosen]
+    added = matrix[np.arange(3 * len(chosen)) % len(matrix)]
+    beside = np.concatenate([on, np.nextafter(on, -np.inf), np.nextafter(on, np.inf)])
+    added[np.arange(len(added)), np.tile(features[chosen], 3)] = beside
+    return np.vstack([matrix, added])

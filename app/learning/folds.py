@@ -1,0 +1,81 @@
+"""The task that every search is made of: fit some candidates on a fold, and predict the rows that it left out."""
+
+import time
+import warnings
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import cast
+
+import numpy as np
+
+from app.arrays import Floats, Ints
+from app.errors import Failed
+from app.inference.scorers import Matrix
+from app.learning.candidates import Candidate
+from app.learning.fitting import family_outputs
+from app.learning.preprocessing.prepare import Prepared, prepare
+from app.learning.problem import Problem
+from app.learning.rows import Rows, sample
+
+TRAINING_SAMPLE = 2500
+MEMO_BYTES = 128 * 2**20
+
+
+@dataclass(frozen=True)
+class FoldResult:
+    """Outputs for the fold's checked rows, and for a sample of the rows that it was fitted on."""
+
+    outputs: Floats
+    train_outputs: Floats
+    train_y: Floats
+    seconds: float
+
+
+@dataclass(frozen=True)
+class ReadyFold:
+    """`matrix` has the checked rows, then the rows of `train_y`."""
+
+    rows: Rows
+    prepared: Prepared
+    matrix: Matrix
+    checked: Ints
+    train_y: Floats
+
+    def result(self, outputs: Floats, seconds: float) -> FoldResult:
+        if not np.isfinite(outputs).all():
+            raise Failed("fit_failed", "The fit diverged: its predictions are not finite.")
+        return FoldResult(outputs[: len(self.checked)], outputs[len(self.checked) :], self.train_y, seconds)
+
+
+def ready_fold(problem: Problem, number: int, candidate: Candidate, most_rows: int | None = None) -> ReadyFold:
+    """Prepares a fold once for all candidates with the same preprocessing, as far as memory allows."""
+    memo = cast(dict[str, ReadyFold], problem.memo)
+    key = repr((number, most_rows, candidate.preprocessing, candidate.entry.diet))
+    if key not in memo:
+        while (
+            sum(8 * (r.prepared.matrix.size + r.matrix.size + r.rows.values.numbers.size) for r in memo.values())
+            > MEMO_BYTES
+        ):
+            del memo[next(iter(memo))]
+        fold = problem.folds[number]
+        fitted = sample(fold.fit(len(problem.train)), most_rows or len(problem.train), problem.seed)
+        seen = sample(fitted, max(TRAINING_SAMPLE // len(problem.folds), 30), problem.seed + number)
+        rows = problem.train.take(fitted)
+        prepared = prepare(rows, candidate.preprocessing, candidate.entry.diet, problem.seed)
+        matrix = prepared.features.transform(problem.train.values.take(np.concatenate([fold.check, seen])))
+        memo[key] = ReadyFold(rows, prepared, matrix, fold.check, problem.train.y[seen])
+    return memo[key]
+
+
+def fit_folds(
+    shared: Callable[[], Problem], numbers: Sequence[int], family: Sequence[Candidate], most_rows: int | None
+) -> list[list[FoldResult]]:
+    """For each fold, a result for each candidate. A family's time is shared equally among its candidates."""
+    problem, results = shared(), []
+    for number in numbers:
+        started = time.perf_counter()
+        with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
+            ready = ready_fold(problem, number, family[0], most_rows)
+            each = list(family_outputs(family, ready.rows, ready.prepared, ready.matrix, problem.seed))
+        results.append([ready.result(outputs, (time.perf_counter() - started) / len(family)) for outputs in each])
+    return results

@@ -1,0 +1,1 @@
+"""Fits features to training rows."""

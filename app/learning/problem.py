@@ -1,0 +1,236 @@
+"""A table and a recipe to labelled rows, a test split and folds."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+from app.arrays import Floats, Ints
+from app.errors import Invalid
+from app.inference.encoding import DAY_SECONDS
+from app.inference.signature import Input, Signature
+from app.inference.tasks import Classification
+from app.inference.values import UNSEEN, Values
+from app.learning.checks import feature_names
+from app.learning.recipe import CrossValidation, Recipe
+from app.learning.rows import Rows
+from app.learning.screening import class_notices, copies, disguised_targets, screen_columns
+from app.learning.splits import Fold, Timeline, hold_out, make_folds
+from app.learning.targets import make_task, task_name
+from app.limits import Limits
+from app.notices import Notice
+from app.tables.columns import ColumnType
+from app.tables.summary import summarize_column
+from app.tables.table import Table
+
+MOST_LEVELS = 20_000
+TRAIN, TEST, VALIDATION = range(3)
+PARTS = {
+    **dict.fromkeys(("train", "training", "false", "no", "0"), TRAIN),
+    **dict.fromkeys(("test", "true", "yes", "1"), TEST),
+    **dict.fromkeys(("validation", "valid", "val"), VALIDATION),
+}
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Folds count within `train`. `train_numbers` and `test_numbers` give each row's place in the dataset."""
+
+    train: Rows
+    test: Rows
+    train_numbers: Ints
+    test_numbers: Ints
+    folds: tuple[Fold, ...]
+    timeline: Timeline | None
+    unlabelled: int
+    seed: int
+    notices: tuple[Notice, ...]
+    memo: dict[str, object] = field(default_factory=dict, compare=False)
+
+    @property
+    def checked(self) -> Ints:
+        """The row that each out-of-fold output is for, fold after fold."""
+        return np.concatenate([np.empty(0, np.int64), *(fold.check for fold in self.folds)])
+
+    def with_folds(self, cv: CrossValidation) -> "Problem":
+        return replace(self, folds=make_folds(self.train, cv, self.seed, self.timeline), memo={})
+
+
+def build_problem(table: Table, recipe: Recipe, limits: Limits) -> Problem:
+    rows, numbers = _labelled_rows(table, recipe, limits)
+    unlabelled = len(table) - len(rows)
+    notices = [Notice("unlabelled_rows", f"Rows with no label were left out: {unlabelled:,}.", (recipe.target,))]
+    notices = notices if unlabelled else []
+    rows = _without_misleading_columns(rows, recipe, notices)
+    if recipe.split.group:
+        rows = replace(rows, groups=_group_numbers(table, recipe.split.group)[numbers])
+    if recipe.split.time is None:
+        rows = _with_copies_grouped(rows, notices)
+    timeline = _timeline(table, recipe, numbers)
+    parts = _marked_parts(table, recipe.split.column, numbers) if recipe.split.column else None
+    train, test = _train_and_test(rows, recipe, timeline, parts)
+    rows = _with_levels_of(rows, train)
+    problem = Problem(
+        train=rows.take(train),
+        test=rows.take(test),
+        train_numbers=numbers[train],
+        test_numbers=numbers[test],
+        folds=(),
+        timeline=timeline and timeline.take(train),
+        unlabelled=unlabelled,
+        seed=recipe.seed,
+        notices=(),
+    )
+    notices += disguised_targets(problem.train, recipe.seed)
+    if isinstance(rows.task, Classification):
+        notices += class_notices(rows.task, rows.y)
+    problem = replace(problem, notices=tuple(notices))
+    if parts is not None and (parts == VALIDATION).any():
+        return replace(problem, folds=(Fold(np.flatnonzero(parts[train] == VALIDATION)),))
+    return problem.with_folds(recipe.cv)
+
+
+def _labelled_rows(table: Table, recipe: Recipe, limits: Limits) -> tuple[Rows, Ints]:
+    target = table.column(recipe.target)
+    summary = summarize_column(target, table.cells[target.name])
+    task = make_task(task_name(recipe, summary, len(table), limits), target, table.cells[target.name], recipe)
+    y = task.encode(table.cells[target.name])
+    numbers = np.flatnonzero(~np.isnan(y))
+    signature = Signature(tuple(_input(table, name) for name in feature_names(recipe, table.cells.column_names)))
+    values = signature.read_columns({name: table.cells[name] for name in signature.names}, len(table))
+    weights = _weights(table, recipe.preprocessing.sample_weight, numbers)
+    return Rows(task, signature, values.take(numbers), y[numbers], weights), numbers
+
+
+def _input(table: Table, name: str) -> Input:
+    column = table.column(name)
+    if column.type is not ColumnType.CATEGORY:
+        return Input(column)
+    return Input(column, tuple(sorted(map(str, column.read_distinct(table.cells[name])[1]))))
+
+
+def _complete(table: Table, name: str, numbers: Ints, option: str) -> Floats:
+    column = table.column(name).read_numbers(table.cells[name])[numbers]
+    if np.isnan(column).any():
+        row = numbers[np.isnan(column).argmax()]
+        raise Invalid(
+            "missing_value", f"`{option}` needs a value in every labelled row, but {name!r} has none in row {row}."
+        )
+    return column
+
+
+def _weights(table: Table, name: str | None, numbers: Ints) -> Floats | None:
+    if name is None:
+        return None
+    weights = _complete(table, name, numbers, "sample_weight")
+    if weights.min() < 0 or not weights.any():
+        raise Invalid("bad_weights", f"The weights in {name!r} must be zero or more, and not all zero.")
+    return weights
+
+
+def _timeline(table: Table, recipe: Recipe, numbers: Ints) -> Timeline | None:
+    name = recipe.split.time
+    if name is None:
+        return None
+    unit = DAY_SECONDS if table.column(name).type is ColumnType.DATETIME else 1
+    return Timeline(_complete(table, name, numbers, "split.time"), recipe.split.gap * unit)
+
+
+def _group_numbers(table: Table, name: str) -> Ints:
+    return _own_group_if_missing(table.column(name).read_distinct(table.cells[name])[0])
+
+
+def _own_group_if_missing(groups: Ints) -> Ints:
+    return np.where(groups >= 0, groups, groups.max() + 1 + np.arange(len(groups)))
+
+
+def _marked_parts(table: Table, name: str, numbers: Ints) -> Ints:
+    column = table.column(name)
+    positions, distinct = column.read_distinct(table.cells[name])
+    marks = [*(str(column.show(value)).lower() for value in distinct), "an empty cell"]
+    parts = np.array([PARTS.get(mark, -1) for mark in marks])[positions[numbers]]
+    if parts.min() < 0:
+        row = numbers[parts.argmin()]
+        message = (
+            f"{name!r} must mark each row `train`, `validation` or `test`, but row {row} has {marks[positions[row]]}."
+        )
+        raise Invalid("bad_split", message)
+    return parts
+
+
+def _without_misleading_columns(rows: Rows, recipe: Recipe, notices: list[Notice]) -> Rows:
+    if recipe.features:
+        return rows
+    found, names, split = screen_columns(rows), rows.signature.names, recipe.split
+    reasons = dict.fromkeys(found.ids, "id_column") | dict.fromkeys(found.constants, "constant_column")
+    if found.entities and len(names) > 1 and not (split.group or split.time or split.column):
+        ids = rows.values.numbers[:, found.entities[0]]
+        groups = np.where(np.isnan(ids), -1, np.unique(ids, return_inverse=True)[1])
+        rows = replace(rows, groups=_own_group_if_missing(groups))
+        reasons[found.entities[0]] = "grouped_by_id"
+    kept = [position for position, name in enumerate(names) if position not in reasons and name not in recipe.ignore]
+    allowed = [position for position, name in enumerate(names) if name not in recipe.ignore]
+    kept = kept or [max(allowed, key=lambda position: (position not in found.constants, position))]
+    messages = {
+        "id_column": "Left out, since an id or row number says nothing about new rows: {}. `features` forces it in.",
+        "constant_column": "Left out, since every row has the same value: {}.",
+        "grouped_by_id": "The id {} repeats, so its rows stay on one side of every split, and it is not a feature. "
+        "Set `split.group` or `features` to decide otherwise.",
+    }
+    for code, message in messages.items():
+        told = allowed if code != "grouped_by_id" else range(len(names))
+        if columns := tuple(names[p] for p in told if reasons.get(p) == code and p not in kept):
+            notices.append(Notice(code, message.format(", ".join(map(repr, columns[:20]))), columns))
+    texts = {new: rows.values.texts[old] for new, old in enumerate(kept) if old in rows.values.texts}
+    signature = Signature(tuple(rows.signature.inputs[position] for position in kept))
+    return replace(rows, signature=signature, values=Values(rows.values.numbers.take(kept, axis=1), texts))
+
+
+def _with_copies_grouped(rows: Rows, notices: list[Notice]) -> Rows:
+    groups = copies(rows)
+    if groups is None:
+        return rows
+    repeats = len(rows) - len(np.unique(groups))
+    if rows.groups is not None:
+        size = groups.max() + rows.groups.max() + 2
+        links = coo_array((np.ones(len(rows)), (groups, groups.max() + 1 + rows.groups)), shape=(size, size))
+        groups = connected_components(links, directed=False)[1][groups].astype(np.int64)
+        # Copies that chain most groups together are natural repeats, and would leave nothing to split.
+        if np.bincount(groups).max() > max(len(rows) / 10, 2 * np.bincount(rows.groups).max()):
+            return rows
+    message = f"Rows that copy another: {repeats:,}. Copies stay on one side of every split, so they flatter no score."
+    notices.append(Notice("copied_rows", message))
+    return replace(rows, groups=groups)
+
+
+def _train_and_test(rows: Rows, recipe: Recipe, timeline: Timeline | None, parts: Ints | None) -> tuple[Ints, Ints]:
+    if parts is not None:
+        split = Fold(np.flatnonzero(parts == TEST))
+    elif recipe.split.test_size:
+        split = hold_out(rows, recipe.split.test_size, recipe.seed, timeline)
+    else:
+        return np.arange(len(rows)), np.empty(0, np.int64)
+    train = split.fit(len(rows))
+    if len(train) < 2 or (parts is None and not len(split.check)):
+        message = (
+            f"The split leaves {len(train)} rows to train on and {len(split.check)} to test on. "
+            "Add rows or groups, or set `split.test_size` to 0."
+        )
+        raise Invalid("too_few_rows", message)
+    return train, split.check
+
+
+def _with_levels_of(rows: Rows, train: Ints) -> Rows:
+    """Keeps the levels that the training rows have, commonest first; any other is unseen, as it will be in use."""
+    inputs = list(rows.signature.inputs)
+    for position in rows.signature.positions(ColumnType.CATEGORY):
+        levels = inputs[position].levels
+        codes = np.nan_to_num(rows.values.numbers[:, position], nan=len(levels)).astype(np.int64)
+        counts = np.bincount(codes[train], minlength=len(levels))[: len(levels)]
+        kept = np.argsort(-counts, kind="stable")[: min(np.count_nonzero(counts), MOST_LEVELS)]
+        recoded = np.append(np.full(len(levels), UNSEEN), np.nan)
+        recoded[kept] = np.arange(len(kept))
+        rows.values.numbers[:, position] = recoded[codes]
+        inputs[position] = replace(inputs[position], levels=tuple(levels[code] for code in kept))
+    return replace(rows, signature=Signature(tuple(inputs)))

@@ -1,0 +1,127 @@
+"""Fits the chosen model, compiles it, proves the stored bundle equal to the fit, and measures it."""
+
+import warnings
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from app.arrays import Floats
+from app.errors import Failed
+from app.inference.bundle import Bundle, Provenance, agree
+from app.inference.ngrams import WORD
+from app.inference.predictors import Finished
+from app.inference.tasks import Classification
+from app.inference.values import UNSEEN, Values
+from app.learning.judging import Policy
+from app.learning.metrics import Scores, score_all
+from app.learning.problem import Problem
+from app.learning.progress import Trial
+from app.learning.results import TEST, Card, Evidence, FitDetails, Predictions, RowCounts, SignatureColumn, Trained
+from app.learning.rows import Rows, sample
+from app.learning.study import Fit
+from app.tables.columns import ColumnType
+
+CHECK_ROWS = 12
+PROBE_ROWS = 100
+SAMPLE_ROWS = 5000
+SAMPLE_CELLS = 2_000_000
+
+
+@dataclass(frozen=True)
+class Draft:
+    """A version before its final fit. Its card still lacks the signature, the row counts and all but the CV scores."""
+
+    fit: Fit
+    policy: Policy
+    card: Card
+    cv: Predictions
+    provenance: Provenance
+    trials: tuple[Trial, ...]
+
+
+def publish(shared: Callable[[], Problem], draft: Draft, threads: int) -> Trained:
+    problem, task = shared(), draft.policy.task
+    train, test = replace(problem.train, task=task), replace(problem.test, task=task)
+    with warnings.catch_warnings(action="ignore"):
+        data, details = _checked_bundle(problem, draft, threads)
+    predictor = Bundle.from_bytes(data).predictor
+    fitted, held_out = _sample(train, problem.seed), _sample(test, problem.seed)
+    tested = predictor.predict(test.values) if len(test) else np.empty((0, task.width))
+    baseline = baseline_output(train)
+    metrics = replace(
+        draft.card.metrics,
+        train=score_all(task, fitted.y, predictor.predict(fitted.values)),
+        test=score_all(task, test.y, tested) if len(test) else {},
+        baseline=_baseline_scores(problem),
+    )
+    card = replace(
+        draft.card,
+        signature=tuple(SignatureColumn(item.column.name, item.column.type) for item in train.signature.inputs),
+        metrics=metrics,
+        rows=RowCounts(len(train), len(test), problem.unlabelled),
+    )
+    test_predictions = Predictions(problem.test_numbers, np.full(len(test), TEST), test.y, tested)
+    hashes = np.sort(train.values.hashes(train.y))
+    evidence = Evidence(hashes, draft.cv, test_predictions, fitted, held_out, baseline, draft.trials, details)
+    return Trained(card, data, evidence.to_bytes())
+
+
+def _checked_bundle(problem: Problem, draft: Draft, threads: int) -> tuple[bytes, FitDetails]:
+    train, calibration = problem.train, draft.policy.calibration
+    fitted = draft.fit(train, problem.seed, threads)
+    synthetic, probes = check_values(train), probe_values(problem.test if len(problem.test) else train, train)
+    predictor, expected = fitted.compile(probes), fitted.predict(probes)
+    if not np.isfinite(expected).all():
+        raise Failed("fit_failed", "The fit diverged: its predictions are not finite.")
+    if calibration:
+        predictor, expected = Finished(predictor, calibration), calibration.apply(expected)
+    bundle = Bundle(
+        train.signature, draft.policy.task, predictor, draft.provenance, synthetic, predictor.predict(synthetic)
+    )
+    data = bundle.to_bytes()
+    if not agree(Bundle.from_bytes(data).predictor.predict(probes), expected, 10 * fitted.tolerance):
+        raise Failed(
+            "bundle_disagrees", "The stored model does not give the fitted model's answers, so it was not kept."
+        )
+    return data, fitted.details
+
+
+def probe_values(real: Rows, train: Rows) -> Values:
+    """Rows on which a compiled model is compared with its library's."""
+    return Values.joined([real.values.take(sample(np.arange(len(real)), PROBE_ROWS, 0)), check_values(train)])
+
+
+def check_values(rows: Rows) -> Values:
+    """Made-up rows, so that a bundle shows no one's data: one of nulls, one of unseen values, and random ones."""
+    rng = np.random.default_rng(0)
+    values = rows.values.take(sample(np.arange(len(rows)), 200, 0))
+    known = np.nan_to_num(values.numbers)
+    numbers = rng.uniform(*np.quantile(known, [0.05, 0.95], axis=0), (CHECK_ROWS, known.shape[1]))
+    discrete = rows.signature.positions(ColumnType.CATEGORY, ColumnType.BOOLEAN)
+    numbers[:, discrete] = numbers[:, discrete].round()
+    numbers[0], numbers[1, rows.signature.positions(ColumnType.CATEGORY)] = np.nan, UNSEEN
+    texts = {}
+    for position, column in values.texts.items():
+        common = [word for word, _ in Counter(WORD.findall(" ".join(column))).most_common(30)] or [""]
+        texts[position] = np.array(["", "qzx", *(" ".join(rng.choice(common, 6)) for _ in numbers[2:])], object)
+    return Values(numbers, texts)
+
+
+def baseline_output(rows: Rows) -> Floats:
+    if isinstance(rows.task, Classification):
+        return np.bincount(rows.y.astype(np.int64), minlength=rows.task.width) / len(rows)
+    return np.array([rows.y.mean()])
+
+
+def _baseline_scores(problem: Problem) -> Scores:
+    """One constant for all folds: priors that differ by fold would rank rows, and rank them wrongly."""
+    train = problem.train
+    y = problem.test.y if len(problem.test) else train.y[problem.checked] if problem.folds else train.y
+    return score_all(train.task, y, np.tile(baseline_output(train), (len(y), 1)))
+
+
+def _sample(rows: Rows, seed: int) -> Rows:
+    most = min(SAMPLE_ROWS, max(200, SAMPLE_CELLS // len(rows.signature.inputs)))
+    return rows.take(sample(np.arange(len(rows)), most, seed))

@@ -1,0 +1,137 @@
+"""Looks for what would make a score mislead: ids, constants, copied rows, a disguised target, rare classes."""
+
+import math
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.polynomial import Polynomial
+
+from app.arrays import Floats, Ints
+from app.inference.tasks import Classification
+from app.learning.rows import Rows, sample
+from app.notices import Notice
+from app.tables.columns import ColumnType
+
+KEY_WORDS = {"id", "uuid", "guid"}
+COUNTER_WORDS = {"index", "idx", "row", "rowid", "rownum", "rownames", "no", "nr", "number", "key", "serial"}
+LEAK_SAMPLE = 4000
+RARE_ROWS = 5
+IMBALANCED_SHARE = 0.1
+
+
+@dataclass(frozen=True)
+class Findings:
+    """Input positions. `entities` are ids that repeat, the one with most distinct values first."""
+
+    constants: list[int]
+    ids: list[int]
+    entities: list[int]
+
+
+def screen_columns(rows: Rows) -> Findings:
+    constants, ids, entities = [], [], {}
+    for position, item in enumerate(rows.signature.inputs):
+        column = rows.values.numbers[:, position]
+        present = column[~np.isnan(column)]
+        texts = rows.values.texts.get(position)
+        distinct = len(np.unique(present)) if texts is None else len(set(texts) - {""})
+        if distinct + (len(present) < len(column)) <= 1:
+            constants.append(position)
+        elif item.column.type is ColumnType.CATEGORY or (item.column.type is ColumnType.NUMBER and _whole(present)):
+            words = _words(item.column.name)
+            is_key = words[-1] in KEY_WORDS or words[0] in KEY_WORDS
+            if is_key and distinct >= 10 and distinct < len(present) <= distinct * max(distinct, 24):
+                entities[position] = distinct
+            if item.column.is_index or _is_id(rows, position, present, distinct, is_key or words[-1] in COUNTER_WORDS):
+                ids.append(position)
+    return Findings(constants, ids, sorted(entities, key=lambda position: -entities[position]))
+
+
+def _whole(numbers: Floats) -> bool:
+    return bool((numbers == np.round(numbers)).all())
+
+
+def _words(name: str) -> list[str]:
+    return [word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)] or [""]
+
+
+def _is_id(rows: Rows, position: int, present: Floats, distinct: int, named_so: bool) -> bool:
+    """A measurement can be unique and sorted too, so a number must be named like an id, or count the rows."""
+    item = rows.signature.inputs[position]
+    if distinct < 0.95 * len(present) or len(present) < len(rows) / 2:
+        return False
+    if item.column.type is ColumnType.CATEGORY:
+        return named_so or distinct >= 10
+    counts_rows = len(present) == len(rows) and present[0] in (0, 1) and bool((np.diff(present) == 1).all())
+    if named_so or (counts_rows and item.column.name.lower().endswith("id")):
+        return True
+    if not counts_rows or len(rows) < 30:
+        return False
+    if isinstance(rows.task, Classification):
+        return True
+    # Rows sorted by their target make a row number predict it; a formula of the number is a real relation.
+    steps = np.diff(rows.y)
+    is_sorted = bool((steps >= 0).all() or (steps <= 0).all())
+    return is_sorted and (Polynomial.fit(present, rows.y, 3)(present) - rows.y).std() > 1e-3 * rows.y.std()
+
+
+def copies(rows: Rows) -> Ints | None:
+    """A group for each set of equal rows; None if there are none, or so few possible rows that repeats are natural."""
+    _, groups, sizes = np.unique(rows.values.hashes(rows.y), return_inverse=True, return_counts=True)
+    # A row that makes up a sizeable share of the table is a common case, not a copy.
+    copied = ((sizes > 1) & (sizes <= max(20, len(rows) / 100)))[groups]
+    if not copied.any():
+        return None
+    columns = (*rows.values.numbers.T, *rows.values.texts.values())
+    possible = sum(math.log(len(set(c)) if c.dtype == object else len(np.unique(c))) for c in columns)
+    if possible <= math.log(len(rows)) + math.log(10) * (len(columns) > 1):
+        return None
+    return np.where(copied, groups, len(sizes) + np.arange(len(rows)))
+
+
+def disguised_targets(rows: Rows, seed: int) -> Iterator[Notice]:
+    """Sorts by each column in turn: if neighbours nearly always share a label, the column gives the target away."""
+    if len(rows) < 20 or len(rows.signature.inputs) == 1:
+        return
+    rows = rows.take(np.random.default_rng(seed).permutation(sample(np.arange(len(rows)), LEAK_SAMPLE, seed)))
+    classifying = isinstance(rows.task, Classification)
+    y = rows.y if classifying else np.searchsorted(np.sort(rows.y), rows.y) / len(rows)
+
+    def unlikeness(labels: Floats) -> Floats:
+        return (np.diff(labels) != 0).astype(np.float64) if classifying else np.diff(labels) ** 2
+
+    chance = unlikeness(y).mean()
+    for position in rows.signature.positions(ColumnType.NUMBER, ColumnType.CATEGORY, ColumnType.BOOLEAN):
+        column = np.nan_to_num(rows.values.numbers[:, position], nan=np.inf)
+        order = np.argsort(column, kind="stable")
+        steps, tied = unlikeness(y[order]), column[order][1:] == column[order][:-1]
+        if tied.mean() > 0.8:
+            steps = steps[tied]
+        elif rows.signature.inputs[position].column.type is ColumnType.CATEGORY:
+            continue
+        elif classifying:
+            steps = np.sort(steps)[: 1 - rows.task.width]  # Even a perfect column changes class this often.
+        if len(steps) and steps.mean() < (0.02 if classifying else 0.003 + 6 / len(rows) ** 2) * chance:
+            name = rows.signature.names[position]
+            message = (
+                f"{name!r} predicts the target almost perfectly on its own. If it will not be known at the time "
+                "of prediction, the scores are too good: add it to `ignore`."
+            )
+            yield Notice("disguised_target", message, (name,))
+
+
+def class_notices(task: Classification, y: Floats) -> Iterator[Notice]:
+    counts = np.bincount(y.astype(np.int64), minlength=task.width)
+    target = (task.target.name,)
+    rare = [f"{label!r} ({count})" for label, count in zip(task.classes, counts, strict=True) if count < RARE_ROWS]
+    if rare:
+        message = f"Some classes have too few rows to learn or score reliably: {', '.join(rare[:20])}."
+        yield Notice("rare_classes", message, target)
+    if counts.min() < IMBALANCED_SHARE * counts.max():
+        message = (
+            f"The classes are imbalanced: always answering {task.classes[counts.argmax()]!r} is right "
+            f"{counts.max() / len(y):.1%} of the time. Judge by `pr_auc`, `f1` or `balanced_accuracy`, not `accuracy`."
+        )
+        yield Notice("imbalanced_classes", message, target)

@@ -1,0 +1,165 @@
+"""The four searches, which only propose candidates; and the choice among their trials."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from app.learning.candidates import Candidate
+from app.learning.catalogue.entry import Params
+from app.learning.fitting import fit
+from app.learning.recipe import Recipe, TuneRecipe
+from app.learning.spaces import Space, Span, draws, grid, grid_size, space_of
+from app.learning.study import Choice, Study, nothing_complete
+from app.learning.trials import Record, Trials
+from app.limits import Limits
+
+DEFAULT_TRIALS = 30
+TRIALS_WITH_BUDGET = 1000
+HALVING_FACTOR = 3
+HALVING_TRIALS = 81
+HALVING_LEAST_ROWS = 200
+# Not the number of cores, so that a search gives the same trials anywhere.
+BAYES_BATCH = 2
+SIMPLER_PREPROCESSING = {
+    "preprocessing.polynomial_degree": -1,
+    "preprocessing.select.k": -1,
+    "preprocessing.reduce.n_components": -1,
+}
+
+
+@dataclass(frozen=True)
+class Searcher:
+    recipe: TuneRecipe
+    space: Space
+    trials: Trials
+    count: int
+
+    def run(self, settings: Sequence[Params], most_rows: int | None = None) -> list[Record]:
+        """Settings that come to the same candidate are tried once."""
+        pairs = [(setting, candidate_of(self.recipe, self.trials.study, setting)) for setting in settings]
+        return self.trials.run(list({pair[1].key(): pair for pair in pairs}.values()), most_rows)
+
+
+def candidate_of(recipe: Recipe, study: Study, setting: Params) -> Candidate:
+    return Candidate.of(recipe.algorithm, study.judge.task.name, recipe.params | setting, recipe.preprocessing)
+
+
+def _grid(searcher: Searcher) -> None:
+    """With fewer `trials` than points, a random choice of them."""
+    space = {name: values.grid() if isinstance(values, Span) else values for name, values in searcher.space.items()}
+    most = searcher.recipe.search.trials or grid_size(space)
+    settings = list(grid(space)) if most >= grid_size(space) else draws(dict(space), most, searcher.recipe.seed)
+    searcher.trials.planned = len(settings)
+    searcher.run(settings)
+
+
+def _random(searcher: Searcher) -> None:
+    settings = draws(searcher.space, searcher.count, searcher.recipe.seed)
+    searcher.trials.planned = len(settings)
+    searcher.run(settings)
+
+
+def _halving(searcher: Searcher) -> None:
+    """Each round gives the best third of the candidates three times the rows."""
+    trials, problem = searcher.trials, searcher.trials.study.problem
+    settings = draws(searcher.space, searcher.recipe.search.trials or HALVING_TRIALS, searcher.recipe.seed)
+    rows = len(problem.folds[-1].fit(len(problem.train)))
+    least = max(HALVING_LEAST_ROWS, 20 * problem.train.task.width)
+    cuts = int(math.log(max(1, min(len(settings) / 2, rows / least)), HALVING_FACTOR))
+    trials.planned = sum(math.ceil(len(settings) / HALVING_FACTOR**cut) for cut in range(cuts + 1))
+    for remaining in range(cuts, -1, -1):
+        ranked = sorted(
+            searcher.run(settings, rows // HALVING_FACTOR**remaining if remaining else None), key=trials.loss
+        )
+        survivors = ranked[: math.ceil(len(settings) / HALVING_FACTOR)]
+        settings = [record.trial.params for record in survivors if record.trial.state == "complete"]
+
+
+def _bayes(searcher: Searcher) -> None:
+    import optuna
+
+    optuna.logging.set_verbosity(optuna.logging.ERROR)
+    space, trials = searcher.space, searcher.trials
+    sampler = optuna.samplers.TPESampler(seed=searcher.recipe.seed, n_startup_trials=8, constant_liar=True)
+    optimiser = optuna.create_study(sampler=sampler)
+    finite = not any(isinstance(values, Span) for values in space.values())
+    trials.planned = min(searcher.count, grid_size(space)) if finite else searcher.count
+    losses: dict[str, float] = {}
+    while len(losses) < trials.planned and len(optimiser.trials) < 3 * trials.planned + 20 and not trials.is_over:
+        asked = [optimiser.ask() for _ in range(min(BAYES_BATCH, trials.planned - len(losses)))]
+        settings = [{name: _suggest(ask, name, values) for name, values in space.items()} for ask in asked]
+        for record in searcher.run([setting for setting in settings if repr(setting) not in losses]):
+            losses[repr(record.trial.params)] = trials.loss(record)
+        for ask, setting in zip(asked, settings, strict=True):
+            optimiser.tell(ask, losses.get(repr(setting), math.inf))
+
+
+def _suggest(ask: Any, name: str, values: Any) -> Any:
+    if isinstance(values, Span):
+        return values.at(ask.suggest_float(name, 0, 1))
+    return values[ask.suggest_categorical(name, range(len(values)))]
+
+
+STRATEGIES: dict[str, Callable[[Searcher], None]] = {
+    "grid": _grid,
+    "random": _random,
+    "halving": _halving,
+    "bayes": _bayes,
+}
+
+
+def search(study: Study, recipe: Recipe, limits: Limits) -> Choice:
+    """Plain training is a search with one candidate."""
+    trials = Trials(study)
+    if isinstance(recipe, TuneRecipe):
+        unbounded = min(TRIALS_WITH_BUDGET if recipe.time_budget_seconds else DEFAULT_TRIALS, limits.max_candidates)
+        space = space_of(recipe, study.judge.task.name, limits)
+        STRATEGIES[recipe.search.strategy](Searcher(recipe, space, trials, recipe.search.trials or unbounded))
+    else:
+        trials.run([(recipe.params, candidate_of(recipe, study, {}))])
+    return _choose(trials, isinstance(recipe, TuneRecipe) and recipe.search.one_standard_error)
+
+
+def _choose(trials: Trials, simplest: bool) -> Choice:
+    """The winner's own score is flattered by having won, so each block is scored by the winner on the other blocks."""
+    study, records = trials.study, [record for _, record in sorted(trials.records.items())]
+    complete = [record for record in records if record.trial.state == "complete"]
+    if not complete:
+        raise nothing_complete([record.trial for record in records], study.monitor.should_stop())
+    most_rows = max(record.trial.rows or math.inf for record in complete)
+    finalists = [record for record in complete if (record.trial.rows or math.inf) == most_rows]
+    directions = SIMPLER_PREPROCESSING | dict(trials.proposals[0].candidate.entry.simpler)
+
+    def pick(losses: Sequence[float]) -> Record:
+        best = finalists[losses.index(min(losses))]
+        margin = best.trial.std_error or 0
+        near = [(record, loss) for record, loss in zip(finalists, losses, strict=True) if loss <= min(losses) + margin]
+        return (
+            min(near, key=lambda pair: (_complexity(pair[0].trial.params, directions), pair[1]))[0]
+            if simplest
+            else best
+        )
+
+    winner = pick([trials.loss(record) for record in finalists])
+    by_block = [pick(losses) for losses in zip(*(record.losses for record in finalists), strict=True)]
+    candidate = trials.proposals[winner.trial.number - 1].candidate
+    calibrate = candidate.entry.calibrate
+    return Choice(
+        candidate.algorithm,
+        candidate.params,
+        candidate.preprocessing.shown(),
+        fit=partial(fit, candidate),
+        refit=partial(fit, candidate),
+        policy=study.judge.policy(trials.outputs(winner.trial.number), calibrate),
+        cv=study.judge.settle([trials.outputs(record.trial.number) for record in by_block], calibrate),
+        fit_seconds=winner.fold_seconds,
+        trials=tuple(record.trial for record in records),
+    )
+
+
+def _complexity(setting: Params, directions: dict[str, int]) -> list[float]:
+    """A null is no limit, such as no greatest depth."""
+    values = ((setting[name], sign) for name, sign in directions.items() if name in setting)
+    return [-sign * (value if isinstance(value, int | float) else math.inf) for value, sign in values]
