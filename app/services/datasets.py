@@ -1,0 +1,123 @@
+"""Uploaded tables. Reading and typing run in helper processes, which get storage keys and give back small values."""
+
+import hashlib
+from dataclasses import replace
+from pathlib import Path
+
+import orjson
+import pyarrow as pa
+from sqlalchemy import select
+
+from app.errors import Invalid
+from app.limits import Limits
+from app.models import Dataset
+from app.schemas.common import Page
+from app.schemas.datasets import DatasetOut, UploadOptions
+from app.services import idempotency, records
+from app.services.context import Context
+from app.services.idempotency import Idempotency
+from app.services.paging import Paging, page
+from app.notices import Notice
+from app.storage import Storage
+from app.tables import table as tables
+from app.tables.options import ReadOptions
+from app.tables.profile import Profile
+from app.tables.profile import profile as profile_of
+from app.tables.summary import ColumnSummary, summarize
+
+MOST_CELLS_SHOWN = 20_000_000
+
+
+def store(context: Context, source: Path | bytes, options: UploadOptions, token: Idempotency | None = None) -> DatasetOut:
+    """The file is stored first, then its record; a failure in between leaves neither."""
+    size, content_hash = _measure(source)
+    request = f"{content_hash} {options.model_dump_json()}"
+    with context.db.read() as session:
+        if earlier := idempotency.earlier(session, token, request):
+            return DatasetOut.model_validate(records.find(session, Dataset, earlier))
+        like = options.like and records.find(session, Dataset, options.like).table_key
+    reading = ReadOptions(options.column_types, **options.model_dump(exclude={"name", "types", "like"}))
+    dataset = Dataset(id=Dataset.new_id(), name=options.name or "table", size_bytes=size, content_hash=content_hash)
+    try:
+        dataset.rows, dataset.columns, dataset.notices = context.helpers.call(
+            _take_in, context.storage, dataset.table_key, source, reading, like, context.limits
+        )
+    except BaseException:
+        context.storage.discard(dataset.folder)
+        raise
+    # A commit that fails may yet have held, so from here on a file without a record is left to the sweeper.
+    with context.db.write() as session:
+        kept = idempotency.claim(session, token, request, dataset.id)
+        if kept == dataset.id:
+            session.add(dataset)
+            session.flush()
+        reply = DatasetOut.model_validate(records.find(session, Dataset, kept))
+    if kept != dataset.id:
+        context.storage.discard(dataset.folder)
+    return reply
+
+
+def listing(context: Context, paging: Paging) -> Page[DatasetOut]:
+    with context.db.read() as session:
+        return page(session, select(Dataset), Dataset.id, paging, DatasetOut.model_validate)
+
+
+def get(context: Context, dataset_id: str) -> DatasetOut:
+    return DatasetOut.model_validate(_find(context, dataset_id))
+
+
+def delete(context: Context, dataset_id: str) -> None:
+    with context.db.write() as session:
+        dataset = records.remove(session, Dataset, dataset_id)
+    context.storage.discard(dataset.folder)
+
+
+def rows_as_json(context: Context, dataset_id: str, offset: int, limit: int) -> bytes:
+    dataset = _find(context, dataset_id)
+    most = MOST_CELLS_SHOWN // len(dataset.columns)
+    if min(limit, dataset.rows - offset) > most:
+        raise Invalid("too_many_cells", f"With {len(dataset.columns):,} columns, ask for at most {most:,} rows a call.")
+    return context.helpers.call(_rows, context.storage, dataset.table_key, offset, limit)
+
+
+def profile(context: Context, dataset_id: str, target: str | None = None) -> Profile:
+    return context.helpers.call(_profile, context.storage, _find(context, dataset_id).table_key, target)
+
+
+def _find(context: Context, dataset_id: str) -> Dataset:
+    with context.db.read() as session:
+        return records.find(session, Dataset, dataset_id)
+
+
+def _measure(source: Path | bytes) -> tuple[int, str]:
+    if isinstance(source, bytes):
+        return len(source), hashlib.sha256(source).hexdigest()
+    with source.open("rb") as file:
+        return source.stat().st_size, hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _take_in(
+    storage: Storage, key: str, source: Path | bytes, options: ReadOptions, like: str | None, limits: Limits
+) -> tuple[int, tuple[ColumnSummary, ...], tuple[Notice, ...]]:
+    from app.tables.reading import read_table
+
+    if like:
+        with storage.open(like) as file:
+            options = replace(options, like=tables.load(file, limit=0).columns)
+    table = read_table(source, options, limits)
+    described = len(table), summarize(table), table.notices
+    with storage.writing(key) as file:
+        tables.save(table, file)
+    del table
+    pa.default_memory_pool().release_unused()  # A helper lives on, and should not keep a large upload's memory.
+    return described
+
+
+def _rows(storage: Storage, key: str, offset: int, limit: int) -> bytes:
+    with storage.open(key) as file:
+        return orjson.dumps({"rows": tables.load(file, offset=offset, limit=limit).rows()})
+
+
+def _profile(storage: Storage, key: str, target: str | None) -> Profile:
+    with storage.open(key) as file:
+        return profile_of(tables.load(file), target)
