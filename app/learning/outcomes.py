@@ -94,7 +94,7 @@ class Outcomes:
 
     @cached_property
     def log_losses(self) -> Floats:
-        return -np.log(self.probability_of_label.clip(SMALLEST_PROBABILITY, 1 - SMALLEST_PROBABILITY))
+        return np.asarray(-np.log(self.probability_of_label.clip(SMALLEST_PROBABILITY, 1 - SMALLEST_PROBABILITY)))
 
     @cached_property
     def brier_losses(self) -> Floats:
@@ -105,7 +105,7 @@ class Outcomes:
 
     @cached_property
     def residuals(self) -> Floats:
-        return self.y - self.outputs[:, 0]
+        return np.asarray(self.y - self.outputs[:, 0])
 
     def take(self, rows: Ints | Bools) -> "Outcomes":
         return Outcomes(self.task, self.y[rows], self.outputs[rows])

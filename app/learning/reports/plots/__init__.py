@@ -1,0 +1,1 @@
+"""SVG plots of reports, evaluations and datasets."""

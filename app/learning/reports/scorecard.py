@@ -1,0 +1,103 @@
+"""All the scores of some predictions, with intervals, beside the baseline's."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from app.arrays import Floats
+from app.inference.tasks import Classification, Task
+from app.learning.metrics import AREAS, METRICS, RATES, Metric, Scores, defined, scores_of
+from app.learning.outcomes import Outcomes, Tally
+from app.learning.reports.bootstrap import differences, intervals
+from app.learning.reports.curves import curves_of
+from app.learning.reports.shapes import ClassScores, ConfusionMatrix, Difference, Finding, Scorecard
+from app.tables.columns import Label
+
+LOPSIDED_SHARE = 0.9
+
+
+def scorecard_of(
+    outcomes: Outcomes, baseline_output: Floats, metric: str, copies: float = 1, scores: Scores | None = None
+) -> Scorecard:
+    """`scores` stand in for the outcomes' own, where those were flattered by a choice made on the same rows."""
+    task, tally = outcomes.task, Tally(outcomes)
+    baseline, scores = _baseline(outcomes, baseline_output), scores or scores_of(tally)
+    classification = task if isinstance(task, Classification) else None
+    return Scorecard(
+        task=task.name,
+        target=task.target.name,
+        positive_label=positive_label(task),
+        metric=metric,
+        rows=round(len(outcomes.y) / copies),
+        metrics=scores,
+        intervals=intervals(outcomes, list(METRICS[task.name].values()), scores, copies),
+        baseline=scores_of(Tally(baseline)),
+        findings=list(_findings(outcomes, baseline, METRICS[task.name][metric], scores, copies)),
+        by_class=_by_class(classification, tally) if classification else None,
+        confusion_matrix=_confusion_matrix(classification, tally) if classification else None,
+        curves=curves_of(tally),
+    )
+
+
+def positive_label(task: Task) -> Label | None:
+    return task.classes[task.positive] if isinstance(task, Classification) and task.positive is not None else None
+
+
+def _baseline(outcomes: Outcomes, output: Floats) -> Outcomes:
+    """It answers with the commonest class, whatever threshold suits the model."""
+    task = replace(outcomes.task, threshold=0.5) if isinstance(outcomes.task, Classification) else outcomes.task
+    return Outcomes(task, outcomes.y, np.broadcast_to(output, outcomes.outputs.shape))
+
+
+def _by_class(task: Classification, tally: Tally) -> list[ClassScores]:
+    rates = {name: rate(tally.counts) for name, rate in RATES.items()}
+    return [
+        ClassScores(
+            label=label,
+            rows=int(tally.counts.actual[at]),
+            metrics={name: defined(values[at]) for name, values in rates.items()}
+            | {name: defined(area(tally.ranking(at))) for name, area in AREAS.items()},
+        )
+        for at, label in enumerate(task.classes)
+    ]
+
+
+def _confusion_matrix(task: Classification, tally: Tally) -> ConfusionMatrix:
+    *counts, unknown = tally.confusion[:, :-1].astype(np.int64).tolist()
+    return ConfusionMatrix(labels=list(task.classes), counts=counts, unknown=unknown if any(unknown) else None)
+
+
+def _findings(
+    outcomes: Outcomes, baseline: Outcomes, metric: Metric, scores: Scores, copies: float
+) -> Iterator[Finding]:
+    task = outcomes.task
+    if not isinstance(task, Classification):
+        gains = differences(outcomes, baseline, [metric], copies)
+        yield _against_baseline(metric, gains[metric.name], "always predicting the training mean")
+        return
+    gains = differences(outcomes, baseline, [metric, METRICS[task.name]["accuracy"]], copies)
+    yield _against_baseline(metric, gains[metric.name], "always predicting the training class shares")
+    accuracy = gains["accuracy"]
+    habit = f"always answering {task.classes[baseline.decisions[0]]!r} scores {accuracy.other:.1%}"
+    advice = "Judge the model by recall, precision and pr_auc instead."
+    if accuracy.verdict != "better":
+        message = f"An accuracy of {accuracy.this:.1%} is no better than the baseline: {habit}."
+        yield Finding(code="accuracy_no_better_than_baseline", message=message, advice=advice)
+    elif (accuracy.other or 0) >= LOPSIDED_SHARE:
+        message = f"An accuracy of {accuracy.this:.1%} says little here: {habit}."
+        yield Finding(code="accuracy_says_little", message=message, advice=advice)
+    if task.positive is not None and scores["recall"] == 0:
+        message = f"The model finds none of the {task.classes[task.positive]!r} rows."
+        yield Finding(code="finds_no_positives", message=message, advice='Train with a "threshold" rule, or with f1.')
+
+
+def _against_baseline(metric: Metric, gain: Difference, habit: str) -> Finding:
+    if gain.this is None or gain.other is None:
+        message = f"On these rows {metric.name} is undefined for the model or for the baseline, which is {habit}."
+        return Finding(code="baseline_not_comparable", message=message)
+    figures = f"{metric.name} is {gain.this:.4g}, against {gain.other:.4g} for {habit}"
+    if gain.verdict == "better":
+        return Finding(code="beats_baseline", message=f"The model beats the baseline: {figures}.")
+    verdict = "is worse than the baseline" if gain.verdict == "worse" else "is not clearly better than the baseline"
+    return Finding(code="no_better_than_baseline", message=f"The model {verdict}: {figures}.")

@@ -1,0 +1,158 @@
+"""An evaluation from request body to stored reply. It runs in a helper process, which has no database."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import pyarrow as pa
+
+from app.errors import Fault, Invalid, suggestion
+from app.inference.bundle import Bundle
+from app.learning.reports.evaluation import Answers, evaluate
+from app.learning.reports.plots.table import EVALUATION_PLOTS, plot_names
+from app.learning.reports.rivals import Rival, column_rival, require_comparable, version_rival
+from app.learning.results import Evidence
+from app.limits import Limits
+from app.notices import Notice
+from app.schemas.evaluations import (
+    AgainstColumn,
+    AgainstVersion,
+    EvaluateFileOptions,
+    EvaluateRequest,
+    EvaluationHead,
+    EvaluationOut,
+    EvaluationSummary,
+)
+from app.schemas.predictions import ScoringOptions
+from app.services.loaded import Loaded
+from app.services.predictions import Rows, predict, require_within
+from app.services.protocols.exchange import json_object, validated
+from app.services.snapshot import VersionRef
+from app.storage import Storage
+from app.tables import table as tables
+from app.tables.columns import Cells, Column
+from app.tables.options import ReadOptions
+from app.tables.reading import read_cells
+from app.tables.records import to_array
+
+
+def read_request(body: Path) -> EvaluateRequest:
+    """Without its rows, which the API process has no use for."""
+    return validated(EvaluateRequest, json_object(body.read_bytes())).model_copy(update={"rows": None, "columns": None})
+
+
+@dataclass(frozen=True)
+class _Source:
+    """`typed` has the columns whose way of reading is already known."""
+
+    rows: Rows
+    typed: tuple[Column, ...] = ()
+    notices: tuple[Notice, ...] = ()
+
+    @property
+    def names(self) -> set[str]:
+        return set(self.rows.by_column).union(*self.rows.by_row or ())
+
+    def cells(self, name: str, role: str) -> Cells:
+        if name not in (names := self.names):
+            message = f"The rows have no column {name!r}, {role}.{suggestion(name, names)}"
+            raise Invalid("absent_column", message, [Fault(message, name)])
+        return self.rows.by_column[name] if self.rows.by_row is None else [row.get(name) for row in self.rows.by_row]
+
+    def column(self, name: str, role: str) -> tuple[Column, Cells]:
+        cells = self.cells(name, role)
+        if known := next((column for column in self.typed if column.name == name), None):
+            return known, cells
+        table = tables.from_cells(pa.table({name: to_array(cells) if isinstance(cells, list) else cells}))
+        return table.column(name), table.cells[name]
+
+
+@dataclass(frozen=True)
+class Work:
+    """`other` is the version that `against` may mean. `stored` is the dataset's file, and the names of its columns."""
+
+    loaded: Loaded
+    storage: Storage
+    limits: Limits
+    request: EvaluateRequest | EvaluateFileOptions
+    body: Path
+    stored: tuple[str, list[str]] | None
+    ref: VersionRef
+    other: VersionRef | None
+    metric: str
+
+    def run(self, head: EvaluationHead, key: str) -> tuple[EvaluationSummary, bytes]:
+        bundle = self.loaded.bundle(self.ref)
+        source = self._source(bundle)
+        notices = list(source.notices)
+        answers = self._answers(self.ref, source, self.request, notices)
+        rival = self._rival(answers, source, notices)
+        source = replace(source, typed=(*source.typed, *_columns_of(bundle)))
+        slices = [source.column(name, "which `slices` names") for name in dict.fromkeys(self.request.slices)]
+        evaluation = evaluate(answers, self.metric, slices, rival, notices)
+        reply = EvaluationOut(**dict(head), **dict(evaluation), plots=plot_names(EVALUATION_PLOTS, evaluation))
+        self.storage.write(key, content := reply.model_dump_json().encode())
+        return EvaluationSummary.model_validate(reply), content
+
+    def _source(self, bundle: Bundle) -> _Source:
+        request, expected = self.request, _columns_of(bundle)
+        if self.other:
+            # Where both versions take a column, this one's reading decides which cells are turned into values.
+            names = {column.name for column in expected}
+            expected += [column for column in _columns_of(self.loaded.bundle(self.other)) if column.name not in names]
+        if self.stored:
+            key, names_stored = self.stored
+            against = request.against.column if isinstance(request.against, AgainstColumn) else request.against
+            wanted = [*(column.name for column in expected), *request.slices, against]
+            complete = {column.name for column in expected}.union(request.slices) <= set(names_stored)
+            with self.storage.open(key) as file:
+                table = tables.load(file, [name for name in names_stored if name in wanted] if complete else None)
+            return _Source(Rows.of_table(table.cells_for(expected)), table.columns)
+        if isinstance(request, EvaluateFileOptions):
+            options = ReadOptions(delimiter=request.delimiter, encoding=request.encoding)
+            cells, notices = read_cells(self.body, options, self.limits, expected)
+            source = _Source(Rows.of_table(cells), notices=tuple(notices))
+        else:
+            fields = json_object(self.body.read_bytes())
+            by_row = fields.get("rows") is not None
+            source = _Source(
+                Rows.of_records(fields["rows"], "rows") if by_row else Rows.of_lists(fields["columns"], "columns")
+            )
+        require_within(self.limits, bundle, source.rows.count)
+        return source
+
+    def _answers(self, ref: VersionRef, source: _Source, options: ScoringOptions, notices: list[Notice]) -> Answers:
+        served = self.loaded.get(ref)
+        labels = source.cells(served.bundle.task.target.name, "which holds the labels")
+        answer, evidence = (
+            predict(served, source.rows, options),
+            Evidence.from_bytes(self.storage.read(ref.evidence_key)),
+        )
+        notices += answer.notices
+        return Answers(answer.task, evidence, answer.values, labels, answer.outputs)
+
+    def _rival(self, answers: Answers, source: _Source, notices: list[Notice]) -> Rival | None:
+        against = self.request.against
+        if isinstance(against, str) and self.other and against in source.names:
+            message = f'{against!r} is both a column and a version. Write {{"column": …}} or {{"version": …}}.'
+            raise Invalid("ambiguous_against", message, [Fault(message, field="against")])
+        if self.other:
+            return self._other_version(self.other, answers, source, notices)
+        if against is None:
+            return None
+        assert not isinstance(against, int | AgainstVersion)
+        against = AgainstColumn(column=against) if isinstance(against, str) else against
+        column, cells = source.column(against.column, "which `against` names; nor is that a version")
+        return column_rival(answers.task, answers.y, column, cells, against.threshold)
+
+    def _other_version(self, ref: VersionRef, answers: Answers, source: _Source, notices: list[Notice]) -> Rival:
+        name = f"version {ref.number} of {ref.model}"
+        require_comparable(answers.task, name, self.loaded.bundle(ref).task)
+        theirs = self._answers(ref, source, ScoringOptions(allow_absent=self.request.allow_absent), [])
+        if fitted := int(theirs.was_fitted.sum()):
+            message = f"The comparison flatters {name}, which was fitted on {fitted:,} of these rows."
+            notices.append(Notice("other_fitted_rows", message))
+        return version_rival(name, theirs.task, theirs.labels, theirs.outputs)
+
+
+def _columns_of(bundle: Bundle) -> list[Column]:
+    return [*(item.column for item in bundle.signature.inputs), bundle.task.target]

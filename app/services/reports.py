@@ -1,0 +1,87 @@
+"""A version's report, plots and held-out predictions. Each is made in a helper process when it is asked for."""
+
+from functools import lru_cache
+
+import numpy as np
+import orjson
+import pyarrow as pa
+from pydantic import TypeAdapter
+
+from app.inference.tasks import Classification
+from app.learning.reports.plots.table import REPORT_PLOTS, draw, plot_names, render
+from app.learning.reports.version_shapes import Report
+from app.learning.results import TEST, Card, Evidence
+from app.models import Version
+from app.schemas.reports import ReportOut
+from app.services import learning_curves
+from app.services.context import Context
+from app.services.loaded import Loaded
+from app.services.predictions import as_array, output_names
+from app.services.records import find
+from app.services.snapshot import VersionRef
+from app.storage import Storage
+from app.tables.writing import Format, to_bytes
+
+LEARNING_CURVE = "learning_curve"
+_CARD = TypeAdapter(Card)
+
+
+def report(context: Context, model: str, version: str) -> bytes:
+    """A `ReportOut`."""
+    ref = context.snapshot.current(model, version)
+    more_plots = [LEARNING_CURVE] if learning_curves.exists(context, ref) else []
+    return context.helpers.call(_reply, context.loaded, context.storage, ref, _card(context, ref), more_plots)
+
+
+def plot(context: Context, model: str, version: str, name: str) -> bytes:
+    if name == LEARNING_CURVE:
+        return context.helpers.call(render, "models:learning_curve", learning_curves.get(context, model, version))
+    ref = context.snapshot.current(model, version)
+    return context.helpers.call(_plot, context.loaded, context.storage, ref, _card(context, ref), name)
+
+
+def predictions(context: Context, model: str, version: str, format: Format | None) -> bytes:
+    """A file or, with no format, a page of JSON that has every row."""
+    return context.helpers.call(_predictions, context.storage, context.snapshot.current(model, version), format)
+
+
+def _card(context: Context, ref: VersionRef) -> bytes:
+    """As JSON, which unlike a card can be part of a cache's key."""
+    with context.db.read() as session:
+        return _CARD.dump_json(find(session, Version, ref.id).card)
+
+
+@lru_cache(maxsize=16)
+def _report(loaded: Loaded, storage: Storage, ref: VersionRef, card: bytes) -> Report:
+    from app.learning.reports.version import report_of  # It imports scikit-learn.
+
+    return report_of(_CARD.validate_json(card), loaded.bundle(ref), Evidence.from_bytes(storage.read(ref.evidence_key)))
+
+
+def _reply(loaded: Loaded, storage: Storage, ref: VersionRef, card: bytes, more_plots: list[str]) -> bytes:
+    made = _report(loaded, storage, ref, card)
+    plots = plot_names(REPORT_PLOTS, made) + more_plots
+    return ReportOut(model=ref.model, version=ref.number, plots=plots, **dict(made)).model_dump_json().encode()
+
+
+def _plot(loaded: Loaded, storage: Storage, ref: VersionRef, card: bytes, name: str) -> bytes:
+    return draw(REPORT_PLOTS, _report(loaded, storage, ref, card), name)
+
+
+def _predictions(storage: Storage, ref: VersionRef, format: Format | None) -> bytes:
+    table = _held_out(Evidence.from_bytes(storage.read(ref.evidence_key)))
+    return to_bytes(table, format) if format else orjson.dumps({"items": table.to_pylist(), "next": None})
+
+
+def _held_out(evidence: Evidence) -> pa.Table:
+    task, cv, test = evidence.fitted.task, evidence.cv, evidence.test
+    row, part = np.concatenate([cv.row, test.row]), np.concatenate([cv.part, test.part])
+    y, outputs = np.concatenate([cv.y, test.y]), np.vstack([cv.outputs, test.outputs])
+    columns = [row, pa.array(["cv", "test"]).take((part == TEST).astype(np.int8)), pa.array(part, mask=part == TEST)]
+    if isinstance(task, Classification):
+        classes = as_array(task.classes)
+        columns += [classes.take(y.astype(np.int64)), classes.take(task.decide(outputs)), *outputs.T.copy()]
+    else:
+        columns += [y, outputs[:, 0]]
+    names = output_names(task, ["row", "part", "fold", "label"])
+    return pa.table(columns, names=names).take(np.argsort(row, kind="stable"))
