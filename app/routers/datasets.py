@@ -12,9 +12,8 @@ from starlette.datastructures import UploadFile
 
 from app.errors import Fault, Invalid, Unavailable
 from app.routers.dependencies import ContextDep, IdempotencyDep, PagingDep
-from app.routers.problems import invalid_fields
 from app.routers.routing import ADMIN, JSON, READ, UPLOAD, make_router
-from app.schemas.common import Page
+from app.schemas.common import Page, invalid_fields
 from app.schemas.datasets import DatasetOut, RowsOut, UploadOptions
 from app.services import datasets
 from app.tables.profile import Profile

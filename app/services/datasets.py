@@ -11,13 +11,13 @@ from sqlalchemy import select
 from app.errors import Invalid
 from app.limits import Limits
 from app.models import Dataset
+from app.notices import Notice
 from app.schemas.common import Page
 from app.schemas.datasets import DatasetOut, UploadOptions
 from app.services import idempotency, records
 from app.services.context import Context
 from app.services.idempotency import Idempotency
 from app.services.paging import Paging, page
-from app.notices import Notice
 from app.storage import Storage
 from app.tables import table as tables
 from app.tables.options import ReadOptions
@@ -28,7 +28,9 @@ from app.tables.summary import ColumnSummary, summarize
 MOST_CELLS_SHOWN = 20_000_000
 
 
-def store(context: Context, source: Path | bytes, options: UploadOptions, token: Idempotency | None = None) -> DatasetOut:
+def store(
+    context: Context, source: Path | bytes, options: UploadOptions, token: Idempotency | None = None
+) -> DatasetOut:
     """The file is stored first, then its record; a failure in between leaves neither."""
     size, content_hash = _measure(source)
     request = f"{content_hash} {options.model_dump_json()}"

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from app.errors import Fault, Invalid, unknown_column
 from app.notices import Notice
 from app.tables.cells import Arrow, holds, is_text, quote
-from app.tables.columns import Column, ColumnType
+from app.tables.columns import SCALES, Column, ColumnType
 from app.tables.dates import order_of
 from app.tables.options import ReadOptions
 from app.tables.type_rules import Evidence, Verdict, judge, plain_numbers
@@ -31,7 +31,8 @@ def type_columns(cells: pa.Table, options: ReadOptions) -> tuple[tuple[Column, .
         for name, column in zip(names, cells.columns, strict=True)
     ]
     proven = [verdict.readings[0] for verdict in verdicts if verdict.proven]
-    conventions = {_convention(column) for column in proven}
+    # A column that is written as in its model says nothing new about the others.
+    conventions = {_convention(c) for c in proven if c.name not in like or _convention(c) != _convention(like[c.name])}
     columns, remarks = [], dict[tuple[str, str], list[str]]()
     for verdict, raw in zip(verdicts, cells.columns, strict=True):
         model = like.get(verdict.readings[0].name)
@@ -49,7 +50,7 @@ def conform(cells: pa.Table, expected: Sequence[Column], options: ReadOptions) -
     written = tuple(
         column
         for column in expected
-        if column.type in (ColumnType.NUMBER, ColumnType.DATETIME) and column.name in places
+        if column.type in SCALES and column.name in places
         if _may_differ(column, cells.column(places[column.name]))
     )
     if not written:
@@ -83,7 +84,6 @@ def _may_differ(column: Column, cells: Arrow) -> bool:
         return False
     if column.type is ColumnType.DATETIME:
         return holds(cells, r"^(\D|\d\d?\D|\d{5})")
-    # With no comma in sight, a point is a thousands separator only where the caller says so.
     return column.decimal == "," or holds(cells, r",|^\D*[1-9]\d{0,2}(\.\d{3})+\D*$")
 
 
@@ -100,13 +100,13 @@ def _choose(verdict: Verdict, options: ReadOptions, proven: set[str | None], mod
     first = verdict.readings[0]
     if len(verdict.readings) == 1:
         return first
-    said = {options.decimal, options.date_format and order_of(options.date_format)}
-    trained = {_convention(model)} if model else set()
+    witnesses = [{options.decimal, options.date_format and order_of(options.date_format)}, proven]
+    witnesses += [{_convention(model)}] if model else []
     if first.type is ColumnType.NUMBER:
         # Semicolons are what spreadsheets write where the comma is the decimal mark.
-        witnesses = [said, proven, trained, set() if options.delimiter == ";" else {"."}]
-    else:
-        witnesses = [said, trained, proven, {"dmy"} if "." in verdict.example[:3] else set()]
+        witnesses += [] if options.delimiter == ";" else [{"."}]
+    elif "." in verdict.example[:3]:
+        witnesses += [{"dmy"}]
     for witness in witnesses:
         chosen = [reading for reading in verdict.readings if _convention(reading) in witness]
         if len(chosen) == 1:
@@ -127,7 +127,7 @@ def _inherit(column: Column, verdict: Verdict, model: Column | None, proven: set
     if model is None:
         commas = silent and column.type is ColumnType.NUMBER and proven & {".", ","} == {","}
         return replace(column, decimal=",") if commas else column
-    if column.type not in (ColumnType.NUMBER, ColumnType.DATETIME):
+    if column.type not in SCALES:
         return model
     column = replace(column, null_words=tuple(sorted({*column.null_words, *model.null_words})))
     return replace(model, null_words=column.null_words) if silent and not column.date_format else column

@@ -15,9 +15,20 @@ import pyarrow as pa
 
 from app.arrays import Floats, Ints
 from app.errors import Fault, Invalid
-from app.tables.cells import ARROW, LARGEST_EXACT, NULL_WORDS, Arrow, encode, is_numeric, is_text, plain
+from app.tables.cells import (
+    ARROW,
+    LARGEST_EXACT,
+    NULL_WORDS,
+    Arrow,
+    encode,
+    is_numeric,
+    is_text,
+    plain,
+    quote,
+    text_of,
+    to_floats,
+)
 from app.tables.cells import Cells as Cells
-from app.tables.cells import quote, text_of, to_floats
 from app.tables.dates import EARLIEST, LATEST, parse_date, parse_dates, show_date, to_seconds
 from app.tables.numerals import LARGEST, parse_number, parse_numbers
 
@@ -29,6 +40,7 @@ WHOLE = re.compile(r"(-?(?:0|[1-9][0-9]*))(?:\.0+)?")
 FRACTION = re.compile(r"-?(?:0|[1-9][0-9]{0,14})\.[0-9]+")
 MOST_FAULTS = 20
 _FEW = 24  # Up to so many cells, a Python loop is quicker than setting up whole-column work.
+_NUMBERS = (int, float)
 _JSON_NUMBERS = frozenset({int, float, type(None)})
 _JSON_TEXTS = frozenset({str, type(None)})
 
@@ -39,6 +51,9 @@ class ColumnType(StrEnum):
     BOOLEAN = "boolean"
     DATETIME = "datetime"
     TEXT = "text"
+
+
+SCALES = (ColumnType.NUMBER, ColumnType.DATETIME)
 
 
 @dataclass(frozen=True)
@@ -58,9 +73,9 @@ class Column:
 
     def read_cell(self, cell: object) -> float | str | None:
         """A number, 0 or 1, seconds since 1970, a category's key or a text. Raises ValueError with the reason."""
-        if self.type is ColumnType.NUMBER and isinstance(cell, float | int) and not isinstance(cell, bool):
-            if -LARGEST <= cell <= LARGEST:
-                return float(cell)
+        is_number = isinstance(cell, _NUMBERS) and -LARGEST <= cell <= LARGEST and not isinstance(cell, bool)
+        if is_number and self.type is ColumnType.NUMBER:
+            return float(cell)  # type: ignore[arg-type]
         text = text_of(cell)
         if text is None:
             return None
@@ -88,7 +103,7 @@ class Column:
 
     def read_distinct(self, cells: Cells) -> tuple[Ints, list[float | str]]:
         """Each row's position among the distinct values, -1 where it is missing; and those values."""
-        if len(cells) > _FEW and self.type in (ColumnType.NUMBER, ColumnType.DATETIME):
+        if len(cells) > _FEW and self.type in SCALES:
             numbers, positions = np.unique(self.read_numbers(cells), return_inverse=True)
             known = numbers[~np.isnan(numbers)]
             return np.where(positions < len(known), positions, -1), known.tolist()

@@ -46,10 +46,8 @@ _TIME = re.compile(
 
 def parse_date(text: str, order: str | None, date_format: str | None = None) -> float | None:
     """Seconds since 1970, or None if the text is no date. Raises ValueError if only an `order` could tell."""
-    if date_format:
-        with suppress(ValueError):
-            moment = datetime.strptime(text, date_format)
-            return _within_range((moment.replace(tzinfo=moment.tzinfo or UTC) - EPOCH).total_seconds())
+    if date_format and (moment := by_format(text, date_format)):
+        return _within_range((moment - EPOCH).total_seconds())
     if len(text) > 80:
         return None
     text = " ".join(text.lower().split())
@@ -57,6 +55,14 @@ def parse_date(text: str, order: str | None, date_format: str | None = None) -> 
     day = _parse_day(text[: time.start()] if time else text, order)
     microseconds = _parse_time(time) if time else 0
     return None if day is None or microseconds is None else _within_range((day * 10**6 + microseconds) / 10**6)
+
+
+def by_format(text: str, date_format: str) -> datetime | None:
+    try:
+        moment = datetime.strptime(text, date_format)  # noqa: DTZ007 (the zone is set below)
+    except (ValueError, re.error):
+        return None
+    return moment.replace(tzinfo=moment.tzinfo or UTC)
 
 
 def parse_dates(texts: Arrow) -> Floats:

@@ -77,7 +77,7 @@ def tidy(cells: pa.Table, layout: Layout) -> tuple[pa.Table, list[Notice]]:
         return cells, notices
     filled = _filled_rows(cells)
     end = _find_end(cells, filled)
-    if left_out := [_first_text(_row(cells, row)) for row in np.flatnonzero(filled[end:]) + end]:
+    if left_out := [_first_text(_row(cells, row)) for row in (np.flatnonzero(filled[end:]) + end).tolist()]:
         message = f"Totals or notes under the table were left out: {', '.join(map(quote, left_out))}."
         notices.append(Notice("footer_rows", message))
     if blank := end - int(filled[:end].sum()):
@@ -101,9 +101,9 @@ def _find_top(head: Sequence[Row]) -> int:
         while top - 1 in rows and sum(map(bool, head[top - 1])) > 1:
             top -= 1
     for number in rows[1:10]:
-        if number > top and not any(head[number - 1]) and extent(head[number]) >= width:
-            if _labels(head[number], head[number + 1 :]) > 0 and head[number] != head[top]:
-                return number
+        set_apart = number > top and not any(head[number - 1]) and extent(head[number]) >= width
+        if set_apart and _labels(head[top], head[top + 1 : number]) <= 0 < _labels(head[number], head[number + 1 :]):
+            return top if any(map(_is_value, head[number])) else number
     return top
 
 
@@ -195,7 +195,7 @@ def _is_total(cells: pa.Table, row: int) -> bool:
 
 
 def _row(cells: pa.Table, row: int) -> list[str]:
-    return [text_of(column[int(row)].as_py()) or "" for column in cells.itercolumns()]
+    return [text_of(column[row].as_py()) or "" for column in cells.itercolumns()]
 
 
 def _first_text(texts: Row) -> str:

@@ -1,10 +1,10 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from re import error as PatternError
 
 from app.errors import Fault, Invalid
 from app.tables.columns import Column, ColumnType
+from app.tables.dates import by_format
 
 
 @dataclass(frozen=True)
@@ -35,10 +35,8 @@ class ReadOptions:
 
 def _is_date_format(pattern: str) -> bool:
     moment = datetime(2001, 2, 3, tzinfo=UTC)
-    try:
-        return datetime.strptime(moment.strftime(pattern), pattern).year == moment.year
-    except (ValueError, PatternError):
-        return False
+    read_back = by_format(moment.strftime(pattern), pattern)
+    return read_back is not None and read_back.year == moment.year
 
 
 def _bad(option: str, wanted: str) -> Invalid:

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow.compute as pc
 
 from app.tables.cells import Arrow, encode, is_text, to_bools
-from app.tables.columns import Column, ColumnType, Label
+from app.tables.columns import SCALES, Column, ColumnType, Label
 from app.tables.table import Table
 
 MOST_TOP = 10
@@ -39,7 +39,7 @@ def summarize(table: Table) -> tuple[ColumnSummary, ...]:
 
 
 def summarize_column(column: Column, cells: Arrow, most_top: int = MOST_TOP) -> ColumnSummary:
-    if column.type in (ColumnType.NUMBER, ColumnType.DATETIME):
+    if column.type in SCALES:
         return _summarize_scale(column, cells)
     positions, raw = encode(cells)
     counts = np.bincount(positions + 1, minlength=len(raw) + 1)[1:]

@@ -13,7 +13,7 @@ from app.errors import Damaged, Fault, Invalid, unknown_column
 from app.notices import Notice
 from app.tables.cells import Arrow, text_of
 from app.tables.column_types import as_values, type_columns
-from app.tables.columns import Column, ColumnType, Label
+from app.tables.columns import SCALES, Column, ColumnType, Label
 from app.tables.options import ReadOptions
 
 FORMAT = 1
@@ -44,10 +44,9 @@ class Table:
         cells = self.cells
         for model in expected:
             own = self._by_name.get(model.name)
-            if own and own.type is model.type and own.type in (ColumnType.NUMBER, ColumnType.DATETIME):
-                if replace(own, has_time=model.has_time, is_index=model.is_index) != model:
-                    place = cells.schema.get_field_index(own.name)
-                    cells = cells.set_column(place, own.name, as_values(own, cells[place]))
+            if own and own != model and own.type is model.type and own.type in SCALES:
+                place = cells.schema.get_field_index(own.name)
+                cells = cells.set_column(place, own.name, as_values(own, cells[place]))
         return cells
 
     def rows(self) -> list[dict[str, Label | None]]:
@@ -125,7 +124,7 @@ def _stack_column(parts: list[tuple[Column, Arrow]]) -> tuple[Column, Arrow]:
 
 
 def _as_texts(column: Column, cells: Arrow) -> pa.Array:
-    if column.type in (ColumnType.NUMBER, ColumnType.DATETIME) and (column.date_order or column.decimal == ","):
+    if column.type in SCALES and (column.date_order or column.decimal == ","):
         cells = as_values(column, cells)
     return pa.array(map(text_of, cells.to_pylist()), pa.large_string())
 
@@ -134,7 +133,7 @@ def _described(typing: dict[str, Any]) -> Table:
     if typing["format"] > FORMAT:
         message = f"The dataset has format {typing['format']}; this release reads up to {FORMAT}. Upgrade Fitserve."
         raise Damaged("newer_format", message)
-    columns = tuple(Column(**_frozen(fields) | {"type": ColumnType(fields["type"])}) for fields in typing["columns"])
+    columns = tuple(Column(**_frozen(fields | {"type": ColumnType(fields["type"])})) for fields in typing["columns"])
     return Table(pa.table({}), columns, tuple(Notice(**_frozen(fields)) for fields in typing["notices"]))
 
 

@@ -4,7 +4,6 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
-from datetime import datetime
 from functools import cached_property
 
 import numpy as np
@@ -12,10 +11,22 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from app.arrays import Floats, Ints
-from app.tables.cells import BLANKS, LARGEST_EXACT, NULL_WORDS, Arrow, encode, holds, is_numeric, is_text, quote
-from app.tables.cells import text_of, to_bools, to_floats
+from app.tables.cells import (
+    BLANKS,
+    LARGEST_EXACT,
+    NULL_WORDS,
+    Arrow,
+    encode,
+    holds,
+    is_numeric,
+    is_text,
+    quote,
+    text_of,
+    to_bools,
+    to_floats,
+)
 from app.tables.columns import BOOLEAN_PAIRS, FRACTION, TRUTH, WHOLE, Column, ColumnType, refusal
-from app.tables.dates import order_of, parse_dates
+from app.tables.dates import by_format, order_of, parse_dates
 from app.tables.numerals import LARGEST, SYMBOLS, parse_number, parse_numbers
 
 MOST_STRAYS = 100  # Distinct cells of another kind that a column of numbers or dates may have.
@@ -65,8 +76,12 @@ class Verdict:
 
 def judge(evidence: Evidence) -> Verdict:
     rules = [RULES[evidence.wanted]] if evidence.wanted else RULES.values()
-    fallback = Verdict((Column(evidence.name, evidence.wanted or ColumnType.CATEGORY),))
-    return next(filter(None, (rule(evidence) for rule in rules)), fallback)
+    verdict = next(filter(None, (rule(evidence) for rule in rules)), None)
+    if verdict is None:
+        column = Column(evidence.name, evidence.wanted or ColumnType.CATEGORY)
+        column.read_distinct(evidence.cells)  # Names the cells that do not fit the type that was asked for.
+        return Verdict((column,))
+    return verdict
 
 
 def _as_boolean(evidence: Evidence) -> Verdict | None:
@@ -78,7 +93,7 @@ def _as_boolean(evidence: Evidence) -> Verdict | None:
     pairs = [pair for pair in BOOLEAN_PAIRS[:-1] if words.intersection(pair)]
     # A lone letter or "on" is as likely a grade, a sex or a state.
     certain = words & {"true", "false", "yes", "no"} or any(words == set(pair) for pair in pairs)
-    if not pairs or not (evidence.wanted or (certain and not strays)):
+    if not pairs or strays or not (evidence.wanted or certain):
         return None
     pair = next(pair for text in spelled for pair in pairs if text.lower() in pair)
     own = next(text for text in spelled if text.lower() in pair)
@@ -105,7 +120,7 @@ def _as_number(evidence: Evidence) -> Verdict | None:
 def _as_datetime(evidence: Evidence) -> Verdict | None:
     texts, pattern = evidence.texts, evidence.date_format
     column = Column(evidence.name, ColumnType.DATETIME, has_time=holds(texts, r":\d\d|\dT\d"))
-    if pattern and any(_matches(text, pattern) for text in texts[:20].to_pylist()):
+    if pattern and any(by_format(text, pattern) for text in texts[:20].to_pylist()):
         columns = [replace(column, date_format=pattern, date_order=order_of(pattern))]
     elif holds(texts, r"^(\w+,? )?\d\d?[-/.]\d\d?[-/.]\d\d"):
         year_may_lead = holds(texts, r"^\d\d-\d\d-\d\d(\D|$)")
@@ -227,7 +242,8 @@ def _best(evidence: Evidence, candidates: Iterable[_Fit | None]) -> Verdict | No
     if not fits:
         return None
     best = min(fits, key=lambda fit: len(fit.strays))
-    if not evidence.wanted and not _are_few(evidence, best):
+    tolerated = evidence.wanted and 2 * sum(best.strays.values()) < evidence.counts.sum()
+    if not (tolerated or _are_few(evidence, best)):
         return None
     fits = [fit for fit in fits if fit.strays == best.strays]
     null_words = tuple(sorted({text.lower() for text in best.strays}))
@@ -254,7 +270,7 @@ def _are_few(evidence: Evidence, fit: _Fit) -> bool:
     values = int((~np.isnan(fit.values)).sum())
     strays = {text: count for text, count in fit.strays.items() if not _is_too_large(text)}
     if not values:
-        return not len(fit.values)
+        return not (fit.strays if evidence.wanted else len(fit.values))
     cells = sum(strays.values())
     lone_word = cells == 1 and values >= 4 and not re.search(r"\d", "".join(strays))
     return cells <= evidence.counts.sum() / 100 or values > 20 * len(strays) or lone_word
@@ -283,11 +299,7 @@ def _are_numeric_keys(texts: pa.Array) -> bool:
 
 def _all_dates(evidence: Evidence) -> bool:
     texts = [text for text in evidence.texts[:SAMPLE].to_pylist() if text.lower() not in NULL_WORDS]
-    return bool(texts) and all(len(text) >= 6 and _matches(text, evidence.date_format or "") for text in texts)
-
-
-def _matches(text: str, date_format: str) -> bool:
-    return refusal(lambda cell: datetime.strptime(cell, date_format), text) is None
+    return bool(texts) and all(len(text) >= 6 and by_format(text, evidence.date_format or "") for text in texts)
 
 
 def _commonest(evidence: Evidence) -> list[str]:
