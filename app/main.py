@@ -5,23 +5,39 @@ from contextlib import asynccontextmanager, closing
 from importlib.metadata import version
 
 from app.compute.helpers import Helpers
-from app.routers import health
+from app.inference.warm import warm
+from app.routers import datasets, evaluations, health, jobs, keys, mlflow, models, oip, predictions, reports, training
 from app.routers.edge import Service
 from app.services.access import admin_key
 from app.services.context import Context
 from app.services.migrating import migrate
+from app.services.sweeping import sweep_local
+from app.services.traffic import Traffic
 from app.settings import Settings
 
-ROUTERS = (health.router,)
+ROUTERS = (
+    datasets.router,
+    training.router,
+    jobs.router,
+    models.router,
+    predictions.router,
+    evaluations.router,
+    reports.router,
+    oip.router,
+    mlflow.router,
+    keys.router,
+    health.router,
+)
 DESCRIPTION = """Upload a labelled table, train or tune a model, and call the stored version.
 
 Start with `POST /datasets`, then `POST /train?wait=120`, then `POST /predict`."""
 
 
-def create_app(settings: Settings, helpers: Helpers | None = None) -> Service:
-    """Opens nothing until the app is started."""
+def create_app(settings: Settings, helpers: Helpers | None = None, server_pid: int | None = None) -> Service:
+    """Opens nothing until the app is started. Processes with one `server_pid` report their metrics together."""
     return Service(
         Context(settings, helpers),
+        Traffic(settings.data_dir, server_pid),
         ROUTERS,
         title="Fitserve",
         version=version("fitserve"),
@@ -38,5 +54,7 @@ async def _running(app: Service) -> AsyncIterator[None]:
     with closing(app.context) as context:
         key = admin_key(context.settings)
         migrate(context.db)
+        sweep_local(context)
+        warm()
         with context.snapshot.following(key), app.traffic.sharing():
             yield

@@ -16,6 +16,7 @@ import fsspec
 from app.errors import Damaged, Unavailable
 
 CHUNK_BYTES = 2**20
+PARTIAL = ".partial"
 
 
 @dataclass(frozen=True)
@@ -114,7 +115,7 @@ def _is_local(files: Any) -> bool:
 def _replacing(path: Path) -> Iterator[IO[bytes]]:
     new_folders = [folder for folder in path.parents if not folder.exists()]
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f"{path.name}.{secrets.token_hex(4)}.partial")
+    partial = path.with_name(f"{path.name}.{secrets.token_hex(4)}{PARTIAL}")
     try:
         with partial.open("wb") as file:
             yield file

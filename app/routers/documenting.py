@@ -5,6 +5,7 @@ from typing import Any
 
 from starlette.routing import BaseRoute
 
+from app.routers.exchanges import declare_schemas
 from app.routers.problems import MEDIA_TYPE
 from app.routers.routing import Route
 from app.schemas.common import Problem
@@ -30,6 +31,7 @@ def complete(document: dict[str, Any], routes: Iterable[BaseRoute]) -> None:
         schemas.pop(unused, None)
     problem = Problem.model_json_schema(ref_template=REFERENCE)
     schemas |= problem.pop("$defs") | {"Problem": problem}
+    declare_schemas(document)
     for route in routes:
         if isinstance(route, Route) and route.include_in_schema:
             for method in route.methods or ():

@@ -25,10 +25,10 @@ log = logging.getLogger("app.requests")
 
 
 class Service(FastAPI):
-    def __init__(self, context: Context, routers: Iterable[APIRouter], **options: Any) -> None:
+    def __init__(self, context: Context, traffic: Traffic, routers: Iterable[APIRouter], **options: Any) -> None:
         super().__init__(exception_handlers={404: problems.no_route, 405: problems.no_route}, **options)
         self.context = context
-        self.traffic = Traffic(context.settings.data_dir)
+        self.traffic = traffic
         self.router.routes.extend(route for router in routers for route in router.routes)
         routes = [route for route in self.routes if isinstance(route, Route) and route.plain]
         plain = [(method, route, route.get_route_handler()) for route in routes for method in route.methods or ()]

@@ -13,7 +13,7 @@ from app.services.snapshot import Snapshot
 from app.settings import Settings
 from app.storage import Storage
 
-SCRATCH = "scratch"
+STAGING = "staging"
 
 
 class Context:
@@ -38,7 +38,7 @@ class Context:
     @contextmanager
     def scratch(self) -> Iterator[Path]:
         """A local folder that is deleted after the block, or by the sweeper if this process dies first."""
-        root = self.settings.data_dir.absolute() / SCRATCH
+        root = self.settings.data_dir.absolute() / STAGING
         root.mkdir(parents=True, exist_ok=True)
         with TemporaryDirectory(dir=root, ignore_cleanup_errors=True) as folder:
             yield Path(folder)

@@ -13,10 +13,14 @@ REVISIONS = ("0001",)
 LOCK_ID = 0x66697473
 
 
-def is_current(database: Database) -> bool:
-    """Raises `Damaged` for a database of a newer release."""
+def revision(database: Database) -> str | None:
+    """None for an empty database. Raises `Damaged` for one of a newer release."""
     with database.read() as session:
-        return _revision(session.connection()) == REVISIONS[-1]
+        return _revision(session.connection())
+
+
+def is_current(database: Database) -> bool:
+    return revision(database) == REVISIONS[-1]
 
 
 def migrate(database: Database) -> None:
@@ -51,11 +55,11 @@ def _upgrade(connection: Connection) -> None:
 def _revision(connection: Connection) -> str | None:
     if not inspect(connection).has_table("alembic_version"):
         return None
-    revision: str | None = connection.scalar(text("SELECT version_num FROM alembic_version"))
-    if revision is not None and revision not in REVISIONS:
+    found: str | None = connection.scalar(text("SELECT version_num FROM alembic_version"))
+    if found is not None and found not in REVISIONS:
         raise Damaged(
             "newer_database",
-            f"The database has schema {revision}, from a newer release; this one knows up to {REVISIONS[-1]}. "
+            f"The database has schema {found}, from a newer release; this one knows up to {REVISIONS[-1]}. "
             "Upgrade Fitserve, or restore the backup from before the upgrade.",
         )
-    return revision
+    return found

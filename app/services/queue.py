@@ -1,4 +1,4 @@
-"""Jobs as workers see them. Every write names its attempt, and does nothing once the job is no longer that attempt's."""
+"""Jobs as workers see them. Every write names its attempt, and is refused once the job has moved on."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -32,11 +32,14 @@ class News:
 
 
 def claim(
-    context: Context, worker: str, kinds: Collection[str], lease_seconds: float, rescue: bool = True
+    context: Context, worker: str, kinds: Collection[str], rescue: bool = True, passing: Collection[str] = ()
 ) -> Job | None:
-    """The oldest job that is free. With `rescue`, that includes jobs whose lease has run out."""
+    """The oldest free job whose id is not in `passing`. With `rescue`, that may be one whose lease has run out."""
     states = ACTIVE if rescue else ("queued",)
-    free = select(Job).where(Job.state.in_(states), Job.kind.in_(kinds), Job.held_until <= Clock())
+    free = select(Job).where(Job.state.in_(states), Job.held_until <= Clock(), Job.id.not_in(passing))
+    free = free.where(
+        (Job.kind + "").in_(kinds)
+    )  # The sum keeps the planner off the kind's index, which has every job.
     with context.db.read() as session:  # An idle worker takes no write lock.
         if session.scalar(free.with_only_columns(Job.id).limit(1)) is None:
             return None
@@ -47,7 +50,7 @@ def claim(
                 job.state, job.worker, job.attempt = "running", worker, job.attempt + 1
                 job.started_at = job.started_at or now()
                 job.progress = Progress(0, 0, "Starting.")
-                _hold_for(session, job, lease_seconds)
+                _hold_for(session, job, context.settings.job_lease_seconds)
                 return job
             message = f"{job.losses} workers in turn died or fell silent on this job. Check their logs and memory."
             end(session, job, "failed", Failed("worker_lost", message))
@@ -59,10 +62,15 @@ def _oldest(jobs: Select[Job]) -> Select[Job]:
     return jobs.order_by(Job.created_at).limit(1)
 
 
-def renew(context: Context, claimed: Job, news: News) -> bool:
+def report(context: Context, claimed: Job, news: News) -> None:
+    with context.db.write() as session:
+        _own(session, claimed, news)
+
+
+def renew(context: Context, claimed: Job) -> bool:
     """Extends the lease. Returns whether the job has been asked to stop."""
     with context.db.write() as session:
-        job = _own(session, claimed, news)
+        job = _own(session, claimed, News())
         _hold_for(session, job, context.settings.job_lease_seconds)
         return job.stop_requested
 
@@ -93,10 +101,10 @@ def fail(context: Context, claimed: Job, news: News, error: FitserveError) -> No
         end(session, _own(session, claimed, news), "failed", error)
 
 
-def hand_back(context: Context, claimed: Job, news: News, reason: str, pause_seconds: float = 0) -> None:
+def hand_back(context: Context, claimed: Job, reason: str, pause_seconds: float) -> None:
     """Queues the job again, through no fault of its own."""
     with context.db.write() as session:
-        job = _own(session, claimed, news)
+        job = _own(session, claimed, News())
         job.state, job.worker = "queued", None
         job.progress = Progress(job.progress.done, job.progress.total, f"Queued again. {reason}")
         _hold_for(session, job, pause_seconds)

@@ -5,8 +5,7 @@ import math
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 
 from anyio import to_thread
@@ -19,6 +18,7 @@ from app.models import Alias, Key, Model, Registry, Version
 from app.models.versions import BUNDLE, EVIDENCE, LATEST, PRODUCTION
 from app.schemas.keys import Scope
 from app.services.access import ADMIN, Caller, digest
+from app.services.periodic import every
 
 REFRESH_SECONDS = 0.25
 
@@ -133,25 +133,12 @@ class Snapshot:
                 log.info("The database is back.")
             self.reachable = True
 
-    @contextmanager
-    def following(self, admin_key: str) -> Iterator[None]:
+    def following(self, admin_key: str) -> AbstractContextManager[None]:
         """Keeps up with other processes' changes for as long as the block lasts."""
         self._admin = {digest(admin_key.encode()): ADMIN}
         self._revision = -1
         self.refresh()
-        done = threading.Event()
-
-        def follow() -> None:
-            while not done.wait(REFRESH_SECONDS):
-                self.try_refresh()
-
-        thread = threading.Thread(target=follow, name="snapshot", daemon=True)
-        thread.start()
-        try:
-            yield
-        finally:
-            done.set()
-            thread.join(1)
+        return every(REFRESH_SECONDS, self.try_refresh, patience_seconds=1)
 
     def _load(self, session: Session, revision: int) -> None:
         since = self._revision if revision > self._revision else -1  # It falls when a backup is restored.

@@ -1,7 +1,6 @@
 """Counts requests for a microsecond each, and adds up the counts of all the processes behind one port."""
 
 import logging
-import multiprocessing
 import os
 import socket
 import threading
@@ -13,6 +12,8 @@ from typing import TypeAlias
 
 import orjson
 import psutil
+
+from app.services.periodic import every
 
 FOLDER = "traffic"
 SHARE_SECONDS = 0.5
@@ -33,8 +34,8 @@ class Traffic:
     A process that dies leaves its file, for the same reason. A restarted server has a new folder and starts at zero.
     """
 
-    def __init__(self, data_dir: Path) -> None:
-        server = psutil.Process(getattr(multiprocessing.parent_process(), "pid", None))
+    def __init__(self, data_dir: Path, server_pid: int | None) -> None:
+        server = psutil.Process(server_pid)
         self._folder = data_dir / FOLDER / f"{socket.gethostname()}-{server.pid}-{server.create_time():.0f}"
         self._file = self._folder / f"{os.urandom(8).hex()}.json"
         self._counts: dict[Series, Counts] = {}
@@ -62,20 +63,9 @@ class Traffic:
 
     @contextmanager
     def sharing(self) -> Iterator[None]:
-        done = threading.Event()
-
-        def share() -> None:
-            while not done.wait(SHARE_SECONDS):
-                self._share()
-
-        thread = threading.Thread(target=share, name="traffic", daemon=True)
-        thread.start()
-        try:
+        with every(SHARE_SECONDS, self._share):
             yield
-        finally:
-            done.set()
-            thread.join()
-            self._share()
+        self._share()
 
     def _share(self) -> None:
         with self._lock:

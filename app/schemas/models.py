@@ -1,0 +1,71 @@
+from datetime import datetime
+from typing import Annotated
+
+from pydantic import ConfigDict, Field, JsonValue, StringConstraints
+
+from app.inference.tasks import TaskName
+from app.learning.results import Member, RowCounts, SignatureColumn, VersionMetrics
+from app.notices import Notice
+from app.schemas.common import In, Out, VersionChoice
+from app.tables.columns import Label
+
+AliasName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z][A-Za-z0-9_.-]*$", max_length=64)]
+
+
+class ModelOut(Out):
+    name: str
+    created_at: datetime
+    versions: int = Field(description="How many versions it has.")
+    latest: int
+    aliases: dict[str, int] = Field(examples=[{"production": 3}])
+
+
+class VersionOut(Out):
+    model: str
+    version: int
+    aliases: list[str]
+    task: TaskName
+    target: str
+    algorithm: str
+    params: dict[str, JsonValue] = Field(description="The values that were chosen.")
+    preprocessing: dict[str, JsonValue] = Field(description="The values that were chosen.")
+    signature: list[SignatureColumn] = Field(description="The columns that a prediction needs.")
+    classes: list[Label] | None
+    positive_label: Label | None
+    threshold: float | None
+    metric: str = Field(description="What it was selected by.")
+    metrics: VersionMetrics
+    rows: RowCounts
+    members: list[Member] = Field(description="The parts of a blend.")
+    best_simple: Member | None = Field(description="The best single simple model that `auto` tried.")
+    notices: list[Notice]
+    refit_of: int | None = Field(description="The measured version of which this one is a fit on all rows.")
+    id: str
+    job: str
+    datasets: list[str]
+    recipe: dict[str, JsonValue] = Field(description="What was asked for; defaults are left out.")
+    bundle_bytes: int
+    created_at: datetime
+
+
+class AliasRequest(In):
+    model_config = ConfigDict(json_schema_extra={"examples": [{"version": 3}]})
+
+    version: VersionChoice
+    force: bool = Field(False, description="Move the alias even if its callers would break.")
+
+
+class AliasMoveOut(Out):
+    model: str
+    alias: str
+    version: int | None = Field(description="Null where the alias was removed.")
+    previous: int | None = Field(description="Null where the alias was made.")
+    by: str = Field(description="The id of the key or job that moved it.")
+    created_at: datetime
+
+
+class AliasOut(Out):
+    model: str
+    alias: str
+    version: int
+    previous: int | None

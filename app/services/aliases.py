@@ -1,0 +1,92 @@
+"""Aliases: which version takes a name's traffic, and which did before."""
+
+from collections.abc import Sequence
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from app.errors import Conflict, Fault, Invalid, NotFound
+from app.learning.results import Card
+from app.models import Alias, AliasMove, Version
+from app.models.versions import LATEST, PRODUCTION
+from app.schemas.common import MOST_FAULTS, Page
+from app.schemas.models import AliasMoveOut, AliasOut, AliasRequest
+from app.services import registry
+from app.services.access import Caller
+from app.services.context import Context
+from app.services.paging import Paging, page
+from app.services.records import find
+from app.tables.columns import ColumnType
+
+TAKE_ANY_VALUE = (ColumnType.CATEGORY, ColumnType.TEXT)
+
+
+def set_alias(context: Context, caller: Caller, model: str, alias: str, request: AliasRequest) -> AliasOut:
+    if alias == LATEST:
+        raise Invalid("reserved_alias", "`latest` always means the newest version. Choose another name.")
+    ref = context.snapshot.current(model, request.version)
+    with registry.changing(context) as session:
+        registry.lock_model(session, model)
+        previous = point(session, alias, find(session, Version, ref.id), caller.id, request.force)
+    return AliasOut(model=model, alias=alias, version=ref.number, previous=previous)
+
+
+def delete_alias(context: Context, caller: Caller, model: str, alias: str) -> None:
+    with registry.changing(context) as session:
+        registry.lock_model(session, model)
+        version = holder(session, model, alias)
+        if version is None:
+            raise NotFound("alias_not_found", f"The model {model!r} has no alias {alias!r}.")
+        if alias == PRODUCTION:
+            raise Conflict("alias_in_use", "Every model has `production`. Move it, or delete the model.")
+        session.delete(session.get_one(Alias, (model, alias)))
+        session.add(AliasMove(id=AliasMove.new_id(), model=model, alias=alias, previous=version.number, by=caller.id))
+
+
+def history(context: Context, model: str, paging: Paging) -> Page[AliasMoveOut]:
+    with context.db.read() as session:
+        query = select(AliasMove).where(AliasMove.model == registry.find_model(session, model).name)
+        return page(session, query, AliasMove.id, paging, AliasMoveOut.model_validate)
+
+
+def holder(session: Session, model: str, alias: str) -> Version | None:
+    return session.scalar(select(Version).join(Alias).where(Alias.model == model, Alias.name == alias))
+
+
+def point(session: Session, alias: str, version: Version, by: str, force: bool) -> int | None:
+    """With the model locked, move an alias. Returns the number of the version that had it."""
+    before = holder(session, version.model, alias)
+    if before is not None and not force:
+        refuse_breaking(before, differences(before.card, version.card))
+    previous = None if before is None else before.number
+    if previous != version.number:
+        session.merge(Alias(model=version.model, name=alias, version_id=version.id))
+        move = AliasMove(id=AliasMove.new_id(), model=version.model, alias=alias, version=version.number, by=by)
+        move.previous = previous
+        session.add(move)
+    return previous
+
+
+def differences(old: Card, new: Card) -> list[Fault]:
+    """Why requests that the old version answers would fail, or be answered in another shape."""
+    faults = demands(old, new.task, [column.name for column in new.signature])
+    types = {column.name: column.type for column in old.signature}
+    return faults + [
+        Fault(f"It reads {column.name!r} as {column.type}, not {types[column.name]}.", column.name)
+        for column in new.signature
+        if column.type not in TAKE_ANY_VALUE and types.get(column.name, column.type) != column.type
+    ]
+
+
+def demands(old: Card, task: str | None, columns: Sequence[str]) -> list[Fault]:
+    """The part of `differences` that a recipe can show before anything is trained."""
+    known = {column.name for column in old.signature}
+    faults = [Fault(f"Its task is {task}, not {old.task}.", field="task")] if task not in (None, old.task) else []
+    return faults + [Fault(f"It also needs the column {name!r}.", name) for name in columns if name not in known]
+
+
+def refuse_breaking(current: Version, faults: Sequence[Fault]) -> None:
+    if faults:
+        shown = " ".join(fault.message for fault in faults[:MOST_FAULTS])
+        message = f"The new version would break callers of version {current.number}. {shown}"
+        raise Conflict("breaks_callers", f'{message} Update them first, then send "force": true.', faults)
