@@ -94,7 +94,9 @@ class QuickReader:
             parts = np.split(flat, [len(plain), len(plain) + len(codes)])
             numbers = np.hstack([part.reshape(rows, -1) for part in parts]).take(self._order, axis=1)
         step = len(self._texts)
-        return Values(numbers, {at: np.array([w or "" for w in words[n::step]], object) for n, at in enumerate(self._texts)})
+        return Values(
+            numbers, {at: np.array([w or "" for w in words[n::step]], object) for n, at in enumerate(self._texts)}
+        )
 
 
 def _flat(rows: Iterable[Iterable[object]]) -> list[object]:

@@ -7,7 +7,6 @@ from fastapi import Query, Request, Response
 
 from app.routers.dependencies import CallerDep, ContextDep, IdempotencyDep, JobReplyDep
 from app.routers.exchanges import CSV_TYPES, json_content, media_type, respond
-from app.routers.exchanges import declare_schemas as declare_schemas
 from app.routers.routing import PREDICT, WRITE, make_router
 from app.schemas.jobs import JobOut
 from app.schemas.predictions import BatchRequest, FileOptions, Predictions, PredictRequest, SignatureOut
@@ -44,7 +43,10 @@ VersionQuery = Annotated[str | None, Query(description="A number, an alias or `l
     dependencies=[PREDICT],
     response_model=Predictions,
     responses={200: {"content": FILES}},
-    openapi_extra={"parameters": QUERY, "requestBody": {"required": True, "content": json_content(PredictRequest) | FILES}},
+    openapi_extra={
+        "parameters": QUERY,
+        "requestBody": {"required": True, "content": json_content(PredictRequest) | FILES},
+    },
 )
 async def predict(request: Request) -> Response:
     """Predict for rows sent as JSON, CSV, Parquet or Arrow.
@@ -58,13 +60,17 @@ async def predict(request: Request) -> Response:
 
 
 @router.post("/predict/batch", status_code=202, dependencies=[WRITE])
-async def predict_batch(request: BatchRequest, context: ContextDep, token: IdempotencyDep, reply: JobReplyDep) -> JobOut:
+async def predict_batch(
+    request: BatchRequest, context: ContextDep, token: IdempotencyDep, reply: JobReplyDep
+) -> JobOut:
     """Score a stored dataset in the background; the result downloads from `/jobs/{id}/output`."""
     return await reply(await to_thread.run_sync(batch_predictions.submit, context, request, token))
 
 
 @router.get("/models/{name}/signature", dependencies=[PREDICT])
-async def get_signature(name: str, context: ContextDep, caller: CallerDep, version: VersionQuery = None) -> SignatureOut:
+async def get_signature(
+    name: str, context: ContextDep, caller: CallerDep, version: VersionQuery = None
+) -> SignatureOut:
     """The columns that a model takes, and the labels that it gives."""
     return signatures.describe(await dispatch.load(context, caller, (name, version)))
 

@@ -23,6 +23,9 @@ class PredictOptions(ScoringOptions):
     model: ModelName
     version: VersionChoice | None = Field(None, description="A number, an alias or `latest`; `production` if absent.")
     id_column: str | None = Field(None, description="A column to echo as `ids`.")
+    coverage: float | None = Field(
+        None, gt=0, lt=1, description="Adds `intervals` or label `sets` that hold the truth about this often."
+    )
 
 
 class PredictRequest(PredictOptions):
@@ -60,6 +63,8 @@ class Predictions(Out):
     predictions: list[Label] = Field(description="Labels as they were in the training table, or values.")
     classes: list[Label] | None = None
     probabilities: list[list[float]] | None = Field(None, description="For each row, in the order of `classes`.")
+    intervals: list[list[float]] | None = Field(None, description="With `coverage`: a low and a high value a row.")
+    sets: list[list[Label]] | None = Field(None, description="With `coverage`: each row's plausible labels.")
     ids: list[Label | None] | None = Field(None, description="The cells of `id_column`.")
     notices: list[Notice]
 

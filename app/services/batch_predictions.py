@@ -19,7 +19,7 @@ from app.services import jobs
 from app.services.context import Context
 from app.services.idempotency import Idempotency
 from app.services.loaded import Loaded
-from app.services.predictions import Rows, output_names, predict, task_with
+from app.services.predictions import Rows, predict
 from app.services.records import find
 from app.services.runs import Outcome, Output, Run
 from app.services.snapshot import VersionRef
@@ -37,12 +37,12 @@ def submit(context: Context, request: BatchRequest, token: Idempotency | None) -
     if job := jobs.repeated(context, KIND, request, token):
         return job
     ref = context.snapshot.current(request.model, request.version)
-    bundle, names = context.loaded.bundle(ref), _column_names(_dataset(context, request))
+    served, names = context.loaded.get(ref), _column_names(_dataset(context, request))
     for name in _kept(request):
         if name not in names:
             raise unknown_column(name, names)
-    output_names(task_with(bundle.task, request.threshold), _kept(request))
-    bundle.signature.read_columns({name: [] for name in names}, 0, request.allow_absent)
+    # A dry run on no rows refuses all that does not depend on cells.
+    predict(served, Rows.of_columns({name: [] for name in names}), request).table({name: [] for name in _kept(request)})
     return jobs.submit(context, KIND, request, token, model=ref.model, datasets=[request.dataset], version_id=ref.id)
 
 

@@ -50,15 +50,16 @@ async def load(context: Context, caller: Caller, address: Address) -> Served:
 async def answer(context: Context, caller: Caller, exchange: Exchange, body: bytes) -> Done:
     """For a body of at most THREAD_BYTES."""
     ref = await choose(context, caller, exchange.address(body))
-    served, limits, read = context.loaded.peek(ref), context.limits, None
-    if served and len(body) <= LOOP_BYTES and not exchange.is_file:
-        read = exchange.read(body, served.bundle.signature, limits)
-        if read[0].count * served.row_seconds <= LOOP_SECONDS:
-            return _finish(served, exchange, limits, *read)
-    with context.backlog.waiting.taken(max(len(body), LEAST_WEIGHT)):
-        served = served or await context.loaded.fetch(ref)
-        if done := await context.backlog.in_thread(partial(_in_thread, served, exchange, limits, body)):
-            return done
+    served, limits = context.loaded.peek(ref), context.limits
+    if served and len(body) <= LOOP_BYTES and not (exchange.is_slow or exchange.needs_helper):
+        rows, options = exchange.read(body, served.bundle.signature, limits)
+        if rows.count * served.row_seconds <= LOOP_SECONDS:
+            return _finish(served, exchange, limits, rows, options)
+    if not exchange.needs_helper:
+        with context.backlog.waiting.taken(max(len(body), LEAST_WEIGHT)):
+            served = served or await context.loaded.fetch(ref)
+            if done := await context.backlog.in_thread(partial(_in_thread, served, exchange, limits, body)):
+                return done
     with context.backlog.large.taken():
         return await context.helpers.run(_in_helper, context.loaded, ref, exchange, limits, body)
 

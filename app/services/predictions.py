@@ -10,11 +10,12 @@ import pyarrow as pa
 from app.arrays import Floats
 from app.errors import Fault, Invalid, TooLarge, suggestion
 from app.inference.bundle import Bundle
+from app.inference.conformal import Cover, cover
 from app.inference.tasks import Classification, Task
 from app.inference.values import Values
 from app.limits import MB, Limits
 from app.notices import Notice
-from app.schemas.predictions import ScoringOptions
+from app.schemas.predictions import PredictOptions, ScoringOptions
 from app.services.loaded import Served
 from app.services.snapshot import VersionRef
 from app.tables.cells import Cells, text_of
@@ -77,8 +78,10 @@ class Answer:
 
     ref: VersionRef
     task: Task
+    values: Values
     outputs: Floats
     notices: list[Notice]
+    cover: Cover | None
 
     @property
     def predictions(self) -> list[Label]:
@@ -93,7 +96,10 @@ class Answer:
         columns = [*map(as_array, kept.values()), self.predictions_array()]
         if isinstance(self.task, Classification):
             columns += map(pa.array, np.ascontiguousarray(self.outputs.T))
-        return pa.table(columns, names=output_names(self.task, list(kept)))
+        more = self.cover.columns() if self.cover else {}
+        return pa.table(
+            [*columns, *map(pa.array, more.values())], names=output_names(self.task, list(kept), list(more))
+        )
 
 
 def predict(served: Served, rows: Rows, options: ScoringOptions) -> Answer:
@@ -103,15 +109,22 @@ def predict(served: Served, rows: Rows, options: ScoringOptions) -> Answer:
         values = bundle.signature.read_columns(rows.by_column, rows.count, options.allow_absent)
     else:
         values = bundle.signature.read_rows(rows.by_row, options.allow_absent)
-    return Answer(served.ref, task, _outputs(bundle, values), [*rows.notices, *bundle.signature.notices(values)])
+    outputs = _outputs(bundle, values)
+    coverage = options.coverage if isinstance(options, PredictOptions) else None
+    covered = cover(bundle.conformal, task, outputs, coverage) if coverage else None
+    return Answer(served.ref, task, values, outputs, [*rows.notices, *bundle.signature.notices(values)], covered)
 
 
 def require_within(limits: Limits, bundle: Bundle, rows: int) -> None:
     """A few bytes can stand for many cells: compressed, absent, or the probabilities of many classes."""
     if rows > limits.max_request_rows:
         message = f"The request has {rows:,} rows. {limits.describe('max_request_rows')}"
-    elif (cells := rows * (len(bundle.signature.inputs) + bundle.task.width)) * BYTES_A_CELL > limits.max_request_mb * MB:
-        message = f"The rows and their outputs have {cells:,} cells, too many megabytes. {limits.describe('max_request_mb')}"
+    elif (
+        cells := rows * (len(bundle.signature.inputs) + bundle.task.width)
+    ) * BYTES_A_CELL > limits.max_request_mb * MB:
+        message = (
+            f"The rows and their outputs have {cells:,} cells, too many megabytes. {limits.describe('max_request_mb')}"
+        )
     else:
         return
     raise TooLarge("too_many_rows", f"{message} Send fewer at a time, or use POST /predict/batch.")
@@ -126,9 +139,9 @@ def task_with(task: Task, threshold: float | None) -> Task:
     return replace(task, threshold=threshold)
 
 
-def output_names(task: Task, kept: Sequence[str]) -> list[str]:
+def output_names(task: Task, kept: Sequence[str], more: Sequence[str] = ()) -> list[str]:
     classes = task.classes if isinstance(task, Classification) else ()
-    own = [PREDICTION, *(f"probability_{text_of(label)}" for label in classes)]
+    own = [PREDICTION, *(f"probability_{text_of(label)}" for label in classes), *more]
     for name in set(kept).intersection(own):
         message = f"The column {name!r} cannot be kept, since the output has one of that name. Rename it."
         raise Invalid("column_name_taken", message, [Fault(message, name)])

@@ -79,7 +79,9 @@ def _narrow_request(schema: dict[str, Any], fixed: dict[str, str]) -> None:
     del schema["properties"]["columns"], schema["examples"]
     schema["description"] = "Null is a missing value."
     schema["properties"]["rows"] = {"type": "array", "items": _reference("Row")}
-    schema["properties"] |= {name: {"type": "string", "default": value, "examples": [value]} for name, value in fixed.items()}
+    schema["properties"] |= {
+        name: {"type": "string", "default": value, "examples": [value]} for name, value in fixed.items()
+    }
     schema["required"] = [*fixed, "rows"]
 
 
@@ -87,10 +89,14 @@ def _narrow_reply(schema: dict[str, Any], task: Task) -> None:
     properties = schema["properties"]
     if not isinstance(task, Classification):
         properties["predictions"] = _list({"type": "number"})
-        del properties["classes"], properties["probabilities"]
+        del properties["classes"], properties["probabilities"], properties["sets"]
         return
-    labels = _list({"type": sorted({JSON_TYPES[type(label)] for label in task.classes}), "examples": list(task.classes)})
+    labels = _list(
+        {"type": sorted({JSON_TYPES[type(label)] for label in task.classes}), "examples": list(task.classes)}
+    )
     properties |= {"predictions": labels, "classes": labels, "probabilities": _list(_list({"type": "number"}))}
+    properties["sets"] = _list(labels)
+    del properties["intervals"]
     schema["required"] += ["classes", "probabilities"]
 
 

@@ -83,7 +83,7 @@ def _fill_softmax(sums: Floats) -> None:
     for row in range(len(sums)):
         highest, total = -math.inf, 0.0
         for k in range(sums.shape[1]):
-            highest = sums[row, k] if sums[row, k] > highest else highest
+            highest = max(highest, sums[row, k])
         for k in range(sums.shape[1]):
             sums[row, k] = math.exp(sums[row, k] - highest)
             total += sums[row, k]

@@ -36,7 +36,8 @@ class Reply:
 class Exchange(ABC):
     """One request. Its methods are called in this order, on the event loop, in a thread or in a helper process."""
 
-    is_file = False  # A file's size says little about the time that it takes to read.
+    is_slow = False  # Never on the event loop: a file's size says little about the time that it takes to read.
+    needs_helper = False  # Never in a thread either, since it would hold the GIL for long.
 
     def likely_address(self, head: bytes, tail: bytes) -> Address | None:
         """Where `address` has to parse the body: a guess from its two ends, which saves parsing a large one twice."""

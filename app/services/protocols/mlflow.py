@@ -13,15 +13,15 @@ LAYOUTS = ("dataframe_split", "dataframe_records", "instances", "inputs")
 
 
 class Invocation(Exchange):
-    def __init__(self, address: Address, is_file: bool) -> None:
+    def __init__(self, address: Address, is_csv: bool) -> None:
         self._address = address
-        self.is_file = is_file
+        self._is_csv = self.is_slow = is_csv
 
     def address(self, body: bytes) -> Address:
         return self._address
 
     def read(self, body: bytes, signature: Signature, limits: Limits) -> tuple[Rows, ScoringOptions]:
-        if self.is_file:
+        if self._is_csv:
             return file_rows(body, signature, limits), ScoringOptions()
         fields = json_object(body, allow_nan=True)  # Its clients write pandas' missing values so.
         options = validated(ScoringOptions, fields.pop("params", None) or {})

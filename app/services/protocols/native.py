@@ -3,6 +3,7 @@
 import json
 import re
 from dataclasses import asdict, replace
+from typing import ClassVar
 
 from app.errors import Fault, Invalid
 from app.inference.signature import Signature
@@ -34,6 +35,9 @@ class _Native(Exchange):
         if self.reply_format is not None:
             table = answer.table({} if name is None else {name: rows.column(name)})
             return Reply(to_bytes(table, self.reply_format), MEDIA_TYPES[self.reply_format], _headers(answer))
+        return Reply(dumps(self.fields(rows, answer)))
+
+    def fields(self, rows: Rows, answer: Answer) -> dict[str, object]:
         reply: dict[str, object] = {
             "model": answer.ref.model,
             "version": answer.ref.number,
@@ -41,13 +45,16 @@ class _Native(Exchange):
         }
         if isinstance(answer.task, Classification):
             reply["classes"], reply["probabilities"] = answer.task.classes, answer.outputs
-        if name is not None:
-            reply["ids"] = _ids(rows.column(name))
+        if answer.cover:
+            reply[answer.cover.field] = answer.cover.as_json()
+        if self.options.id_column is not None:
+            reply["ids"] = _ids(rows.column(self.options.id_column))
         reply["notices"] = answer.notices
-        return Reply(dumps(reply))
+        return reply
 
 
 class JsonExchange(_Native):
+    shape: ClassVar[type[PredictRequest]] = PredictRequest
     options: PredictRequest
 
     def likely_address(self, head: bytes, tail: bytes) -> Address | None:
@@ -62,7 +69,7 @@ class JsonExchange(_Native):
             if str(fields.setdefault(name, value)).lower() != value.lower():
                 message = f"The query and the body disagree about `{name}`. Give it once."
                 raise Invalid("invalid_request", message, [Fault(message, field=name)])
-        self.options = validated(PredictRequest, fields)
+        self.options = validated(self.shape, fields)
         return self.options.model, self.options.version
 
     def read(self, body: bytes, signature: Signature, limits: Limits) -> tuple[Rows, PredictOptions]:
@@ -73,11 +80,12 @@ class JsonExchange(_Native):
 
 
 class FileExchange(_Native):
-    is_file = True
+    is_slow = True
+    shape: ClassVar[type[FileOptions]] = FileOptions
     options: FileOptions
 
     def address(self, body: bytes) -> Address:
-        self.options = validated(FileOptions, self.query)
+        self.options = validated(self.shape, self.query)
         return self.options.model, self.options.version
 
     def read(self, body: bytes, signature: Signature, limits: Limits) -> tuple[Rows, PredictOptions]:

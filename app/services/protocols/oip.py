@@ -192,5 +192,8 @@ def _to_binary(data: Any, datatype: Datatype) -> bytes:
 
 def _parameters(answer: Answer) -> dict[str, str]:
     """The protocol allows only scalars here, so lists go as JSON text."""
-    lists = {"classes": answer.task.classes if isinstance(answer.task, Classification) else (), "notices": answer.notices}
+    lists = {
+        "classes": answer.task.classes if isinstance(answer.task, Classification) else (),
+        "notices": answer.notices,
+    }
     return {name: dumps(items).decode() for name, items in lists.items() if items}

@@ -1,0 +1,55 @@
+"""Fitserve alone, on tables of awkward shapes: python -m benchmarks.serving.shapes TABLES"""
+
+import argparse
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from benchmarks.service import running_service
+from benchmarks.serving import load
+from benchmarks.serving.cases import Case
+from benchmarks.serving.interfaces import INTERFACES
+
+TREES = {"n_estimators": 200}
+SHAPES = {
+    "300 numbers": Case("wide", "wide", "y", "lightgbm", {"n_estimators": 200, "max_bin": 63}),
+    "26 classes, 2,600 trees": Case("classes", "letter_recognition", "letter", "lightgbm", {"n_estimators": 100}),
+    "A date and 19 others": Case("dates", "kc_house_data", "price", "lightgbm", TREES),
+    "Missing values and names": Case("missing", "titanic", "Survived", "lightgbm", TREES),
+    "Text, boosted": Case("text", "sms_spam", "label", "lightgbm", TREES),
+}
+
+
+def write_wide(folder: Path) -> None:
+    x = np.random.default_rng(0).normal(size=(2000, 300)).round(4)
+    pd.DataFrame(x).add_prefix("x").assign(y=x[:, :30].sum(axis=1) > 0).to_csv(folder / "wide.csv.gz", index=False)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    data, table = parser.parse_args().data, []
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        write_wide(folder)
+        sources = {case.name: folder if case.table == "wide" else data for case in SHAPES.values()}
+        with running_service(folder=folder) as service:
+            for case in SHAPES.values():
+                case.train(service, sources[case.name])
+        with running_service("--no-worker", cores=[load.SERVER_CORE], folder=folder) as service:
+            for shape, case in SHAPES.items():
+                rows, server = case.rows(sources[case.name]), (service.url, service.key)
+                singles = [INTERFACES["JSON rows"].call(case.name, [row]) for row in rows[:200]]
+                batches = [INTERFACES[interface].call(case.name, rows) for interface in ("JSON rows", "Arrow")]
+                for call in batches:
+                    call.send(*server)
+                median, requests = load.wrk(*server, singles, 1, 1).median_ms, load.wrk(*server, singles, 32, 1)
+                speeds = [load.wrk(*server, [call], 1, 1).per_second * len(rows) for call in batches]
+                table.append((shape, median, requests.per_second, *speeds))
+    load.print_table(("", "Median, ms", "Requests/s", "Rows/s, JSON", "Rows/s, Arrow"), table)
+
+
+if __name__ == "__main__":
+    main()
