@@ -1,0 +1,115 @@
+"""Each command imports what it needs when it runs, so that `--help` is instant."""
+
+import threading
+from contextlib import closing
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from app.cli.failures import read_settings
+
+commands = typer.Typer(
+    help="Turns a labelled table into a versioned prediction endpoint. Settings are FITSERVE_* variables.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+Host = Annotated[str, typer.Option(help="The address to listen on; 0.0.0.0 for all of them.")]
+Port = Annotated[int, typer.Option(min=0, max=65535, help="The port to listen on; 0 for any free one.")]
+ApiProcesses = Annotated[int, typer.Option(min=1, help="Processes that answer requests. Each can fill one core.")]
+NoWorker = Annotated[bool, typer.Option("--no-worker", help="Leave jobs to `fitserve worker`.")]
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"fitserve {version('fitserve')}")
+        raise typer.Exit
+
+
+@commands.callback()
+def _options(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the release.")] = False,
+) -> None:
+    pass
+
+
+@commands.command()
+def serve(
+    host: Host = "127.0.0.1", port: Port = 8000, api_processes: ApiProcesses = 1, no_worker: NoWorker = False
+) -> None:
+    """Migrate, then run the API and a worker."""
+    from app.cli import supervisor
+
+    supervisor.serve(read_settings(), host, port, api_processes, worker=not no_worker)
+
+
+@commands.command()
+def demo(host: Host = "127.0.0.1", port: Port = 8000, api_processes: ApiProcesses = 1) -> None:
+    """Serve, train on a sample, and show how to predict."""
+    from app.cli import supervisor
+    from app.cli.demo import show
+
+    settings = read_settings()
+
+    def start_tour(url: str) -> None:
+        threading.Thread(target=show, args=(url, settings), daemon=True).start()
+
+    supervisor.serve(settings, host, port, api_processes, worker=True, on_listening=start_tour)
+
+
+@commands.command()
+def worker() -> None:
+    """Run jobs, once the database is migrated."""
+    from app.cli import roles
+    from app.services import logs
+
+    settings = read_settings()
+    logs.configure(settings)
+    roles.worker(settings)
+
+
+@commands.command()
+def migrate() -> None:
+    """Bring the database to this release's schema."""
+    from app.db import Database
+    from app.services import migrating
+
+    with closing(Database(read_settings().database)) as database:
+        migrating.migrate(database)
+    print("The database is up to date.")
+
+
+@commands.command()
+def verify() -> None:
+    """Replay every version's check rows, changing nothing."""
+    from app.services import verifying
+    from app.services.context import Context
+
+    passed = failed = 0
+    with closing(Context(read_settings())) as context:
+        for verdict in verifying.verify(context):
+            print(f"{verdict.model} version {verdict.version}: {verdict.error or 'ok'}")
+            passed += verdict.error is None
+            failed += verdict.error is not None
+    print(f"Versions that pass: {passed}. Versions that fail: {failed}.")
+    raise typer.Exit(1 if failed else 0)
+
+
+@commands.command()
+def backup(folder: Annotated[Path, typer.Argument(help="A new or empty folder.")]) -> None:
+    """Copy all records and files, even while serving."""
+    from app.services.backup import back_up
+
+    print(f"Backed up {back_up(read_settings(), folder)} to {folder}.")
+
+
+@commands.command()
+def restore(folder: Annotated[Path, typer.Argument(help="A folder made by `fitserve backup`.")]) -> None:
+    """Fill an empty database and store from a backup."""
+    from app.services import backup
+
+    print(f"Restored {backup.restore(read_settings(), folder)}.")
