@@ -1,68 +1,129 @@
 """One fully stated way to fit: an algorithm, its parameters and its preprocessing, checked against the catalogue."""
 
 import json
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
 from functools import cache
-from typing import Any, Self
+from importlib.util import find_spec
+from typing import Any, Self, cast
 
 from pydantic import ConfigDict, JsonValue, TypeAdapter, ValidationError
 
 from app.errors import Fault, Invalid, suggestion
 from app.inference.tasks import TaskName
-from app.learning.catalogue import ALGORITHMS, algorithm_named
+from app.learning.catalogue import ALGORITHMS, AUTO, algorithm_named
+from app.learning.catalogue.ensembles import Member
 from app.learning.catalogue.entry import SCALED, Algorithm, Params
 from app.learning.options import Preprocessing
 
 PREPROCESSING = "preprocessing."
+BASE = "base."
 NO_OPTIONS = Preprocessing()
+MOST_NESTED = 3
+CONFLICT = "conflicting_parameters"
+ELSEWHERE = {
+    "random_state": " Set `seed` instead.",
+    "class_weight": " Set `preprocessing.class_weight` instead.",
+    "n_jobs": " The service shares out the cores.",
+    "probability": " Every classifier gives probabilities.",
+    "estimator": " Set `base` instead.",
+    "estimators": " Set `members` instead.",
+}
 
 
 @dataclass(frozen=True)
 class Candidate:
+    """`members` are the candidates that its parameters name, if it is made of other entries."""
+
     algorithm: str
     params: Params
     preprocessing: Preprocessing
+    members: tuple["Candidate", ...] = ()
 
     @classmethod
     def of(
-        cls, name: str, task: TaskName, params: Mapping[str, JsonValue], options: Preprocessing = NO_OPTIONS
+        cls,
+        name: str,
+        task: TaskName,
+        params: Mapping[str, JsonValue],
+        options: Preprocessing = NO_OPTIONS,
+        depth: int = 0,
     ) -> Self:
-        """Fills in the algorithm's defaults. `params` may set options too, as "preprocessing.OPTION[.SETTING]"."""
-        entry = algorithm_named(name)
-        if task not in entry.estimators:
-            others = ", ".join(other.name for other in ALGORITHMS.values() if task in other.estimators)
-            raise _refusal("wrong_task", "algorithm", f"{name} cannot do {task}. Set `task`, or choose from: {others}.")
-        own = {key: _checked(entry, task, key, value) for key, value in params.items() if "." not in key}
-        options = _changed(options, {key: value for key, value in params.items() if "." in key})
-        defaults = {key: value for key, value in entry.defaults.items() if key in entry.params_for(task)}
-        return cls(name, defaults | own, _suited(entry, task, options))
+        """Fills in the algorithm's defaults. `params` may also hold "preprocessing.OPTION[.SETTING]" and "base.NAME"."""
+        entry = _available(name, task)
+        of_base = {key: value for key, value in params.items() if entry.nests == "base" and key.startswith(BASE)}
+        options = _changed(options, {key: value for key, value in params.items() if "." in key and key not in of_base})
+        own = {key: value for key, value in entry.defaults.items() if key in entry.params_for(task)}
+        own |= {key: _checked(entry, task, key, value) for key, value in params.items() if "." not in key}
+        for message, holds in entry.conflicts(own).items():
+            if holds:
+                raise _refusal(CONFLICT, "params", message)
+        if entry.nests is None:
+            return cls(name, own, _suited(_varied(entry, own), task, options))
+        if of_base:
+            base = cast(dict[str, Any], own["base"])
+            own["base"] = base | {"params": base.get("params", {}) | {k[len(BASE) :]: v for k, v in of_base.items()}}
+        return cls(name, own, options, tuple(_members(entry.nests, own[entry.nests], task, options, depth + 1)))
 
     @property
     def entry(self) -> Algorithm:
-        return ALGORITHMS[self.algorithm]
+        """As it is under these parameters."""
+        entry = ALGORITHMS[self.algorithm]
+        if any(member.entry.calibrate for member in self.members):
+            entry = replace(entry, calibrate=True)
+        return _varied(entry, self.params)
 
     def key(self, without: str | None = None) -> str:
         params = {name: value for name, value in self.params.items() if name != without}
         return json.dumps([self.algorithm, params, self.preprocessing.shown()], sort_keys=True)
 
 
+def _available(name: str, task: TaskName) -> Algorithm:
+    entry = algorithm_named(name)
+    if task not in entry.estimators:
+        others = ", ".join(other.name for other in ALGORITHMS.values() if task in other.estimators)
+        raise _refusal("wrong_task", "algorithm", f"{name} cannot do {task}. Set `task`, or choose from: {others}.")
+    if entry.extra and find_spec(entry.extra) is None:
+        message = f"{name} needs the extra `{entry.extra}`. An operator can install `fitserve[{entry.extra}]`."
+        raise _refusal("missing_extra", "algorithm", message)
+    return entry
+
+
+def _varied(entry: Algorithm, params: Params) -> Algorithm:
+    changes = entry.variant(params)
+    return replace(entry, **changes) if changes else entry
+
+
+def _members(name: str, given: JsonValue, task: TaskName, options: Preprocessing, depth: int) -> Iterator[Candidate]:
+    if depth > MOST_NESTED:
+        raise _refusal("nested_too_deep", f"params.{name}", f"Ensembles can be nested {MOST_NESTED} deep at most.")
+    for number, member in enumerate(map(Member.model_validate, given if isinstance(given, list) else [given])):
+        place = f"params.{name}[{number}]" if isinstance(given, list) else f"params.{name}"
+        if member.algorithm == AUTO or member.preprocessing.sample_weight:
+            raise _refusal("bad_parameter", place, f"{place} cannot be `auto`, or have a `sample_weight` of its own.")
+        try:
+            yield Candidate.of(member.algorithm, task, member.params, member.preprocessing.over(options), depth)
+        except Invalid as error:
+            raise _refusal(error.code, place, f"In {place}: {error}") from error
+
+
 @cache
 def _adapter(algorithm: str, task: TaskName, name: str) -> TypeAdapter[Any]:
-    return TypeAdapter(ALGORITHMS[algorithm].params_for(task)[name], config=ConfigDict(allow_inf_nan=False))
+    kind = ALGORITHMS[algorithm].params_for(task)[name]
+    return TypeAdapter(kind, config=None if kind is Member else ConfigDict(allow_inf_nan=False))
 
 
 def _checked(entry: Algorithm, task: TaskName, name: str, value: JsonValue) -> JsonValue:
     allowed = entry.params_for(task)
     if name not in allowed:
-        message = f"{entry.name} has no parameter {name!r} for {task}.{suggestion(name, allowed)}"
+        message = f"{entry.name} has no parameter {name!r} for {task}.{ELSEWHERE.get(name) or suggestion(name, allowed)}"
         raise _refusal("unknown_parameter", f"params.{name}", f"{message} Allowed: {', '.join(allowed) or 'none'}.")
     adapter = _adapter(entry.name, task, name)
     try:
-        checked: JsonValue = adapter.dump_python(adapter.validate_json(json.dumps(value), strict=True), mode="json")
+        checked: JsonValue = adapter.dump_python(adapter.validate_json(json.dumps(value), strict=name != entry.nests), mode="json")
     except ValidationError as error:
         raise _refusal("bad_parameter", f"params.{name}", f"{name} cannot be {value!r}: {_reasons(error)}.") from error
-    return checked
+    return value if name == entry.nests else checked
 
 
 def _changed(options: Preprocessing, changes: Mapping[str, JsonValue]) -> Preprocessing:
@@ -86,7 +147,7 @@ def _changed(options: Preprocessing, changes: Mapping[str, JsonValue]) -> Prepro
 def _suited(entry: Algorithm, task: TaskName, options: Preprocessing) -> Preprocessing:
     """Steps that mix columns need them complete, comparable and free of category codes, whatever the algorithm."""
     mixes = bool(options.select or options.reduce or (options.polynomial_degree or 0) > 1)
-    options = options.over(SCALED.over(entry.preprocessing) if mixes else entry.preprocessing)
+    options = options.over(SCALED if mixes and entry.diet.negatives else entry.preprocessing)
     diet, step = entry.diet, "this selection, reduction or polynomial" if mixes else entry.name
     conflicts = {
         f"`impute` cannot be `none`: {step} takes no gaps.": (
@@ -97,6 +158,9 @@ def _suited(entry: Algorithm, task: TaskName, options: Preprocessing) -> Preproc
         ),
         f"{entry.name} takes no `class_weight` or `sample_weight`. Set `threshold`, or use another algorithm.": (
             (options.class_weight or options.sample_weight) and not diet.weights
+        ),
+        f"{entry.name} counts here, so it takes no negative values: no `reduce`, and `scale` by `minmax` or `none`.": (
+            not diet.negatives and (options.reduce or (options.scale and options.scale.method not in ("minmax", "none")))
         ),
         "`log_target` is for regression.": options.log_target and task != "regression",
         "`class_weight` is for classification.": options.class_weight and task != "classification",
@@ -111,7 +175,11 @@ def _suited(entry: Algorithm, task: TaskName, options: Preprocessing) -> Preproc
 
 
 def _reasons(error: ValidationError) -> str:
-    return "; or ".join(dict.fromkeys(item["msg"].removeprefix("Input ") for item in error.errors()))
+    def reason(item: Any) -> str:
+        named = item["type"] in ("missing", "extra_forbidden")
+        return f"{item['msg']} ({item['loc'][-1]})" if named else str(item["msg"]).removeprefix("Input ")
+
+    return "; or ".join(dict.fromkeys(map(reason, error.errors())))
 
 
 def _refusal(code: str, field: str, message: str) -> Invalid:

@@ -1,37 +1,54 @@
 """Refuses what can be known to be wrong from a recipe and a dataset's summary, before any work is queued."""
 
-import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from app.errors import Invalid, unknown_column
-from app.inference.tasks import TaskName
+from app.inference.tasks import Classification, TaskName
 from app.learning.candidates import Candidate
 from app.learning.catalogue import AUTO
 from app.learning.metrics import metric_named
-from app.learning.options import Encode
+from app.learning.preprocessing.targets import class_position
 from app.learning.recipe import Recipe, TuneRecipe
-from app.learning.spaces import corners, space_of
+from app.learning.sizing import check_size
+from app.learning.spaces import candidates_of, corners, draws, space_of
 from app.learning.targets import task_name
-from app.limits import MB, Limits
-from app.tables.columns import ColumnType
-from app.tables.summary import ColumnSummary
+from app.limits import Limits
+from app.tables.columns import Column, ColumnType
+from app.tables.summary import LONGEST_LABEL, ColumnSummary
 
 MOST_LEFT_OUT = 2000
-# A fit holds its matrix, the library's copy, and about as much again while it works.
-MATRIX_COPIES = 3
+CHECKED_DRAWS = 100
+TRAIN, TEST, VALIDATION = range(3)
+PARTS = {
+    **dict.fromkeys(("train", "training", "false", "no", "0"), TRAIN),
+    **dict.fromkeys(("test", "true", "yes", "1"), TEST),
+    **dict.fromkeys(("validation", "valid", "val"), VALIDATION),
+}
+COUNTING_LOSSES = ("poisson", "Poisson", "tweedie", "gamma")
 
 
 def check_recipe(recipe: Recipe, columns: Sequence[ColumnSummary], rows: int, limits: Limits) -> None:
     by_name = {column.name: column for column in columns}
     _check_columns(recipe, by_name)
-    task = task_name(recipe, by_name[recipe.target], rows, limits)
+    target = by_name[recipe.target]
+    task = task_name(recipe, target, rows, limits)
     metric_named(recipe.metric, task)
-    training_rows = round((rows - by_name[recipe.target].missing) * (1 - recipe.split.test_size * (not recipe.refit)))
+    labelled = rows - target.missing
+    training_rows = round(labelled * (1 - recipe.split.test_size * (not recipe.refit)))
     _check_validation(recipe, training_rows)
+    _check_split(recipe, by_name, labelled)
+    if recipe.metric == "mape" and 0 in (target.min, target.max):
+        raise Invalid("undefined_metric", f"`mape` divides by the target, and {target.name!r} has zeros. Use `mae`.")
+    if recipe.positive_label is not None:
+        _check_labels([recipe.positive_label], target, "positive_label")
     features = [by_name[name] for name in feature_names(recipe, by_name) if name not in recipe.ignore]
     for candidate in _candidates(recipe, task, limits):
-        _check_types(by_name, candidate.preprocessing.log or (), "log", ColumnType.NUMBER)
-        _check_size(candidate, features, training_rows, limits)
+        check_size(candidate, features, training_rows, target.distinct if task == "classification" else 1, limits)
+        for leaf in _leaves(candidate):
+            _check_types(by_name, leaf.preprocessing.log or (), "log", ColumnType.NUMBER)
+            _check_signs(leaf, target, features)
+            if isinstance(leaf.preprocessing.class_weight, dict):
+                _check_labels(leaf.preprocessing.class_weight, target, "class_weight")
 
 
 def feature_names(recipe: Recipe, names: Iterable[str]) -> list[str]:
@@ -89,6 +106,66 @@ def _check_validation(recipe: Recipe, rows: int) -> None:
         raise Invalid("bad_validation", message)
 
 
+def _check_split(recipe: Recipe, columns: Mapping[str, ColumnSummary], labelled: int) -> None:
+    """Faults that may lie in unlabelled rows alone, which are left out, are for the job to find."""
+    split, unlabelled = recipe.split, columns[recipe.target].missing
+    weight = recipe.preprocessing.sample_weight
+    for option, name in (("split.time", split.time), ("split.column", split.column), ("sample_weight", weight)):
+        if name and columns[name].missing > unlabelled:
+            raise Invalid("missing_value", f"`{option}` needs a value in every labelled row, but {name!r} has gaps.")
+    if weight and not unlabelled and (_is_negative(columns[weight]) or columns[weight].max == 0):
+        raise Invalid("bad_weights", f"The weights in {weight!r} must be zero or more, and not all zero.")
+    if split.column and not unlabelled:
+        _check_marks(columns[split.column])
+    units = [labelled]
+    units += [columns[name].distinct + columns[name].missing for name in (split.group, split.time) if name]
+    least = 1 + (split.test_size > 0 and not split.column) + (recipe.cv.method != "none")
+    if min(units) < least or labelled < 2 + (split.test_size > 0):
+        message = "There are too few rows, groups or times to split. Add some, or set `split.test_size` to 0."
+        raise Invalid("too_few_rows", message)
+
+
+def _check_marks(column: ColumnSummary) -> None:
+    marks = [str(mark).lower() for mark in [one.value for one in column.top or ()] or (column.min, column.max)]
+    if odd := [mark for mark in marks if mark not in PARTS]:
+        message = f"{column.name!r} must mark each row `train`, `validation` or `test`, but it has {odd[0]}."
+        raise Invalid("bad_split", message)
+    if not any(PARTS[mark] == TRAIN for mark in marks):
+        raise Invalid("bad_split", f"{column.name!r} marks no row `train`.")
+
+
+def _check_labels(labels: Iterable[object], target: ColumnSummary, option: str) -> None:
+    """Where the summary lists every class."""
+    classes = [one.value for one in target.top or ()] or [end for end in (target.min, target.max) if end is not None]
+    if len(classes) == target.distinct and all(len(str(label)) < LONGEST_LABEL for label in classes):
+        task = Classification(Column(target.name, target.type), tuple(classes))
+        for label in labels:
+            if str(label).lower() not in (str(known).lower() for known in classes):
+                class_position(task, label, option)
+
+
+def _check_signs(candidate: Candidate, target: ColumnSummary, features: Sequence[ColumnSummary]) -> None:
+    options = candidate.preprocessing
+    counts = any(name in COUNTING_LOSSES for name in (candidate.algorithm, *candidate.params.values()))
+    if _is_negative(target) and (options.log_target or counts):
+        asker = "`log_target`" if options.log_target else "A Poisson loss"
+        raise Invalid("negative_target", f"{asker} needs a target with no negative values, and {target.name!r} has some.")
+    if counts and options.log_target:
+        raise Invalid("bad_preprocessing", "A Poisson loss already works on the log scale. Leave `log_target` out.")
+    if not candidate.entry.diet.negatives and options.scale and options.scale.method == "none":
+        for column in filter(_is_negative, features):
+            message = f"{candidate.algorithm} counts here, but {column.name!r} has negative values. Scale by `minmax`."
+            raise Invalid("bad_preprocessing", message)
+
+
+def _is_negative(column: ColumnSummary) -> bool:
+    return isinstance(column.min, int | float) and column.min < 0
+
+
+def _leaves(candidate: Candidate) -> Iterator[Candidate]:
+    yield from (leaf for member in candidate.members for leaf in _leaves(member)) if candidate.members else [candidate]
+
+
 def _candidates(recipe: Recipe, task: TaskName, limits: Limits) -> list[Candidate]:
     if recipe.algorithm == AUTO:
         if recipe.params or isinstance(recipe, TuneRecipe):
@@ -98,40 +175,12 @@ def _candidates(recipe: Recipe, task: TaskName, limits: Limits) -> list[Candidat
         return [Candidate.of("lightgbm", task, {}, recipe.preprocessing)]
     if recipe.interpretable or recipe.max_latency_ms:
         raise Invalid("only_for_auto", "`interpretable` and `max_latency_ms` apply to `auto` only.")
-    settings = corners(space_of(recipe, task, limits)) if isinstance(recipe, TuneRecipe) else [{}]
-    return [Candidate.of(recipe.algorithm, task, recipe.params | each, recipe.preprocessing) for each in settings]
-
-
-def _check_size(candidate: Candidate, features: Sequence[ColumnSummary], rows: int, limits: Limits) -> None:
-    most_rows = candidate.entry.max_rows
-    if most_rows and rows > most_rows:
-        message = (
-            f"{candidate.algorithm} takes up to {most_rows:,} training rows, since its cost grows steeply, and this has "
-            f"{rows:,}. Use fewer rows, `lightgbm`, or a linear model with `reduce` set to `nystroem`."
-        )
-        raise Invalid("too_large_to_fit", message)
-    width = _matrix_width(candidate, features)
-    needed_mb = 8 * MATRIX_COPIES * width * max(rows, 100) // MB
-    if needed_mb > limits.max_fit_memory_mb:
-        message = (
-            f"{rows:,} rows of {width:,} features would take about {needed_mb:,} MB to fit. Lower `polynomial_degree` "
-            f"or `encode.max_levels`, or name fewer `features`. {limits.describe('max_fit_memory_mb')}"
-        )
-        raise Invalid("too_large_to_fit", message)
-
-
-def _matrix_width(candidate: Candidate, features: Sequence[ColumnSummary]) -> int:
-    options = candidate.preprocessing
-    encode = options.encode or Encode()
-    terms = 0 if candidate.entry.diet.sparse else (options.text and options.text.max_terms) or 300
-
-    def width(column: ColumnSummary) -> int:
-        if column.type is ColumnType.CATEGORY:
-            fits = encode.method == "onehot" or (encode.method == "mixed" and column.distinct <= encode.max_levels)
-            return min(column.distinct, encode.max_levels) if fits else 1
-        return {ColumnType.TEXT: 1 + terms, ColumnType.DATETIME: 10}.get(column.type, 1)
-
-    numbers = sum(column.type is ColumnType.NUMBER for column in features)
-    powers = math.comb(numbers + max(options.polynomial_degree or 1, 1), numbers) - 1 - numbers
-    reduced = options.reduce.n_components if options.reduce and options.reduce.n_components else 0
-    return max(sum(map(width, features)) + powers, int(reduced))
+    if not isinstance(recipe, TuneRecipe):
+        return [Candidate.of(recipe.algorithm, task, recipe.params, recipe.preprocessing)]
+    space = space_of(recipe, task, limits)
+    settings = corners(space) + draws(space, CHECKED_DRAWS, recipe.seed)
+    pairs = candidates_of(recipe, task, settings)
+    # With no setting that will do, this raises the reason.
+    return [pair[1] for pair in pairs] or [
+        Candidate.of(recipe.algorithm, task, recipe.params | settings[0], recipe.preprocessing)
+    ]

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
 import numpy as np
-from sklearn.dummy import DummyClassifier
+from sklearn.dummy import DummyClassifier, DummyRegressor
 
 from app.arrays import Floats
 from app.inference.bundle import agree
@@ -16,8 +16,10 @@ from app.inference.scorers import Matrix, Scorer, Stock
 from app.inference.scorers.stock import outputs_of
 from app.inference.values import Values
 from app.learning.candidates import Candidate
-from app.learning.catalogue.entry import Lesson
+from app.learning.catalogue.entry import Lesson, plain_fit
 from app.learning.compiling import compile_estimator, split_points
+from app.learning.estimators.base import Composed
+from app.learning.metrics import defined
 from app.learning.preprocessing.prepare import Prepared, prepare
 from app.learning.results import FitDetails
 from app.learning.rows import Rows, sample
@@ -49,29 +51,41 @@ class FittedEstimator:
 
     @property
     def details(self) -> FitDetails:
+        """Histogram boosting gives its losses negated. A booster's `oob_score_` is a loss, not a score."""
+        known = vars(self.estimator)
+        losses = known.get("loss_curve_", np.abs(known.get("train_score_", ())))
+        validation = known.get("validation_scores_") or np.abs(known.get("validation_score_", ()))
         return replace(
             self.prepared.details,
-            loss_curve=tuple(map(float, getattr(self.estimator, "loss_curve_", ()))),
-            validation_curve=tuple(map(float, getattr(self.estimator, "validation_scores_", None) or ())),
-            out_of_bag_score=getattr(self.estimator, "oob_score_", None),
+            loss_curve=tuple(map(float, losses)),
+            validation_curve=tuple(map(float, validation)),
+            out_of_bag_score=defined(known["oob_score_"]) if known.get("oob_score") else None,
         )
 
     def predict(self, values: Values) -> Floats:
         return _finished(self.prepared, outputs_of(self.estimator, self.prepared.features.transform(values)))
 
     def compile(self, probes: Values) -> Predictor:
-        """An estimator so ill-conditioned that the order of additions shows is served by its own library."""
-        scorer = compile_estimator(self.estimator)
-        if not isinstance(scorer, Stock):
-            matrix = _with_split_points(self.prepared.features.transform(probes), scorer)
-            if not agree(scorer.score(matrix), outputs_of(self.estimator, matrix), self.tolerance):
-                log.warning("%s disagrees with its compiled form, and stays as it is", type(self.estimator).__name__)
-                scorer = Stock.of(self.estimator)
+        scorer = self.estimator.scorer_ if isinstance(self.estimator, Composed) else self._checked_scorer(probes)
         pipeline = Pipeline(self.prepared.features, scorer)
         return Finished(pipeline, self.prepared.finish) if self.prepared.finish else pipeline
 
+    def _checked_scorer(self, probes: Values) -> Scorer:
+        """An estimator so ill-conditioned that the order of additions shows is served by its own library."""
+        scorer = compile_estimator(self.estimator)
+        if isinstance(scorer, Stock):
+            return scorer
+        matrix = _with_split_points(self.prepared.features.transform(probes), scorer)
+        if agree(scorer.score(matrix), outputs_of(self.estimator, matrix), self.tolerance):
+            return scorer
+        log.warning("%s disagrees with its compiled form, and stays as it is", type(self.estimator).__name__)
+        return Stock.of(self.estimator)
+
 
 def fit(candidate: Candidate, rows: Rows, seed: int, threads: int = 1) -> Fitted:
+    if candidate.members:
+        ensemble: Fitted = _maker(candidate, rows)(candidate, rows, seed, threads)
+        return ensemble
     prepared = prepare(rows, candidate.preprocessing, candidate.entry.diet, seed)
     return fit_prepared(candidate, rows, prepared, lesson_of(prepared), seed, threads)
 
@@ -79,8 +93,9 @@ def fit(candidate: Candidate, rows: Rows, seed: int, threads: int = 1) -> Fitted
 def fit_prepared(
     candidate: Candidate, rows: Rows, prepared: Prepared, lesson: Lesson, seed: int, threads: int = 1
 ) -> FittedEstimator:
-    if _has_one_class(rows, prepared):
-        return FittedEstimator(prepared, DummyClassifier().fit(lesson.matrix, lesson.y), 0.0)
+    if _teaches_nothing(lesson):
+        plain_fit(constant := DummyClassifier() if lesson.classes else DummyRegressor(), lesson)
+        return FittedEstimator(prepared, constant, candidate.entry.tolerance)
     estimator = estimator_of(candidate, rows, seed, threads)
     candidate.entry.fit(estimator, lesson)
     return FittedEstimator(prepared, estimator, candidate.entry.tolerance)
@@ -91,7 +106,7 @@ def family_outputs(
 ) -> Iterator[Floats]:
     """The matrix's outputs under each of some candidates that differ only in their algorithm's swept parameter."""
     entry, lesson = family[0].entry, lesson_of(prepared)
-    if entry.sweep is None or len(family) == 1 or _has_one_class(rows, prepared):
+    if entry.sweep is None or len(family) == 1 or _teaches_nothing(lesson):
         each = (outputs_of(fit_prepared(one, rows, prepared, lesson, seed).estimator, matrix) for one in family)
         return (_finished(prepared, outputs) for outputs in each)
     estimator, values = estimator_of(family[0], rows, seed), [one.params[entry.sweep.param] for one in family]
@@ -104,16 +119,25 @@ def lesson_of(prepared: Prepared) -> Lesson:
 
 
 def estimator_of(candidate: Candidate, rows: Rows, seed: int, threads: int = 1) -> Any:
-    make = candidate.entry.estimators[rows.task.name]
-    estimator = (pkgutil.resolve_name(make) if isinstance(make, str) else make)(**candidate.params)
-    settings = {name: seed for name in estimator.get_params() if name.endswith("random_state")}
-    if "n_estimators" in estimator.get_params() and "n_jobs" in estimator.get_params():
+    estimator = _maker(candidate, rows)(**candidate.params)
+    names = estimator.get_params()
+    settings = {name: seed for name in names if name.endswith("random_state")}
+    if "n_estimators" in names and "n_jobs" in names:
         settings["n_jobs"] = threads
     return estimator.set_params(**settings)
 
 
-def _has_one_class(rows: Rows, prepared: Prepared) -> bool:
-    return rows.task.name == "classification" and not prepared.y.any()
+def _maker(candidate: Candidate, rows: Rows) -> Any:
+    make = candidate.entry.estimators[rows.task.name]
+    return pkgutil.resolve_name(make) if isinstance(make, str) else make
+
+
+def _teaches_nothing(lesson: Lesson) -> bool:
+    """All labels are alike, or all rows, as can happen in a small fold. Many estimators refuse that."""
+    if np.ptp(lesson.y) == 0:
+        return True
+    matrix = lesson.matrix
+    return isinstance(matrix, np.ndarray) and all(np.array_equal(matrix[0], row, equal_nan=True) for row in matrix[1:])
 
 
 def _finished(prepared: Prepared, outputs: Floats) -> Floats:

@@ -11,8 +11,9 @@ import numpy as np
 from app.arrays import Floats, Ints
 from app.errors import Failed
 from app.inference.scorers import Matrix
+from app.inference.values import Values
 from app.learning.candidates import Candidate
-from app.learning.fitting import family_outputs
+from app.learning.fitting import family_outputs, fit
 from app.learning.preprocessing.prepare import Prepared, prepare
 from app.learning.problem import Problem
 from app.learning.rows import Rows, sample
@@ -41,10 +42,26 @@ class ReadyFold:
     checked: Ints
     train_y: Floats
 
+    @property
+    def cells(self) -> int:
+        return int(self.prepared.matrix.size + self.matrix.size + self.rows.values.numbers.size)
+
     def result(self, outputs: Floats, seconds: float) -> FoldResult:
-        if not np.isfinite(outputs).all():
-            raise Failed("fit_failed", "The fit diverged: its predictions are not finite.")
-        return FoldResult(outputs[: len(self.checked)], outputs[len(self.checked) :], self.train_y, seconds)
+        return _result(outputs, self.train_y, seconds)
+
+
+def _result(outputs: Floats, train_y: Floats, seconds: float) -> FoldResult:
+    if not np.isfinite(outputs).all():
+        raise Failed("fit_failed", "The fit diverged: its predictions are not finite.")
+    return FoldResult(outputs[: -len(train_y)], outputs[-len(train_y) :], train_y, seconds)
+
+
+def _parts(problem: Problem, number: int, most_rows: int | None) -> tuple[Rows, Values, Floats]:
+    """The rows to fit on; the checked rows followed by a sample of the fitted ones; and that sample's labels."""
+    train, fold = problem.train, problem.folds[number]
+    fitted = sample(fold.fit(len(train)), most_rows or len(train), problem.seed)
+    seen = sample(fitted, max(TRAINING_SAMPLE // len(problem.folds), 30), problem.seed + number)
+    return train.take(fitted), train.values.take(np.concatenate([fold.check, seen])), train.y[seen]
 
 
 def ready_fold(problem: Problem, number: int, candidate: Candidate, most_rows: int | None = None) -> ReadyFold:
@@ -52,18 +69,11 @@ def ready_fold(problem: Problem, number: int, candidate: Candidate, most_rows: i
     memo = cast(dict[str, ReadyFold], problem.memo)
     key = repr((number, most_rows, candidate.preprocessing, candidate.entry.diet))
     if key not in memo:
-        while (
-            sum(8 * (r.prepared.matrix.size + r.matrix.size + r.rows.values.numbers.size) for r in memo.values())
-            > MEMO_BYTES
-        ):
+        while 8 * sum(ready.cells for ready in memo.values()) > MEMO_BYTES:
             del memo[next(iter(memo))]
-        fold = problem.folds[number]
-        fitted = sample(fold.fit(len(problem.train)), most_rows or len(problem.train), problem.seed)
-        seen = sample(fitted, max(TRAINING_SAMPLE // len(problem.folds), 30), problem.seed + number)
-        rows = problem.train.take(fitted)
+        rows, asked, train_y = _parts(problem, number, most_rows)
         prepared = prepare(rows, candidate.preprocessing, candidate.entry.diet, problem.seed)
-        matrix = prepared.features.transform(problem.train.values.take(np.concatenate([fold.check, seen])))
-        memo[key] = ReadyFold(rows, prepared, matrix, fold.check, problem.train.y[seen])
+        memo[key] = ReadyFold(rows, prepared, prepared.features.transform(asked), problem.folds[number].check, train_y)
     return memo[key]
 
 
@@ -75,7 +85,16 @@ def fit_folds(
     for number in numbers:
         started = time.perf_counter()
         with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
-            ready = ready_fold(problem, number, family[0], most_rows)
-            each = list(family_outputs(family, ready.rows, ready.prepared, ready.matrix, problem.seed))
-        results.append([ready.result(outputs, (time.perf_counter() - started) / len(family)) for outputs in each])
+            each, train_y = _outputs(problem, number, family, most_rows)
+        results.append([_result(outputs, train_y, (time.perf_counter() - started) / len(family)) for outputs in each])
     return results
+
+
+def _outputs(
+    problem: Problem, number: int, family: Sequence[Candidate], most_rows: int | None
+) -> tuple[list[Floats], Floats]:
+    if family[0].members:
+        rows, asked, train_y = _parts(problem, number, most_rows)
+        return [fit(candidate, rows, problem.seed).predict(asked) for candidate in family], train_y
+    ready = ready_fold(problem, number, family[0], most_rows)
+    return list(family_outputs(family, ready.rows, ready.prepared, ready.matrix, problem.seed)), ready.train_y

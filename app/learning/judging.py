@@ -76,11 +76,12 @@ class Judge:
             task = replace(task, threshold=choose_threshold(task, y, outputs, self.rule, self.metric))
         return Policy(task, calibration)
 
-    def settle(self, by_block: Sequence[Floats], calibrate: bool, decide: bool = True) -> Settled:
+    def settle(self, by_block: Sequence[Floats], calibrate: bool | Sequence[bool], decide: bool = True) -> Settled:
         """Each block takes its rows from its own item of `by_block`: what was chosen without looking at it."""
         settled = Settled(np.empty_like(by_block[0]), np.empty_like(by_block[0]))
-        for block, outputs in zip(self.blocks, by_block, strict=True):
-            part = self.policy(outputs, calibrate, self.others(block), decide).apply(outputs[block])
+        each = [calibrate] * len(by_block) if isinstance(calibrate, bool) else calibrate
+        for block, outputs, calibrated in zip(self.blocks, by_block, each, strict=True):
+            part = self.policy(outputs, calibrated, self.others(block), decide).apply(outputs[block])
             settled.outputs[block], settled.decided[block] = part.outputs, part.decided
         return settled
 

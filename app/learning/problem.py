@@ -11,11 +11,11 @@ from app.errors import Invalid
 from app.inference.encoding import DAY_SECONDS
 from app.inference.signature import Input, Signature
 from app.inference.tasks import Classification
-from app.inference.values import UNSEEN, Values
-from app.learning.checks import feature_names
+from app.inference.values import UNSEEN
+from app.learning.checks import PARTS, TEST, VALIDATION, feature_names
 from app.learning.recipe import CrossValidation, Recipe
 from app.learning.rows import Rows
-from app.learning.screening import class_notices, copies, disguised_targets, screen_columns
+from app.learning.screening import class_notices, copies, disguised_targets, screen_columns, with_inputs
 from app.learning.splits import Fold, Timeline, hold_out, make_folds
 from app.learning.targets import make_task, task_name
 from app.limits import Limits
@@ -25,12 +25,6 @@ from app.tables.summary import summarize_column
 from app.tables.table import Table
 
 MOST_LEVELS = 20_000
-TRAIN, TEST, VALIDATION = range(3)
-PARTS = {
-    **dict.fromkeys(("train", "training", "false", "no", "0"), TRAIN),
-    **dict.fromkeys(("test", "true", "yes", "1"), TEST),
-    **dict.fromkeys(("validation", "valid", "val"), VALIDATION),
-}
 
 
 @dataclass(frozen=True)
@@ -66,7 +60,7 @@ def build_problem(table: Table, recipe: Recipe, limits: Limits) -> Problem:
     if recipe.split.group:
         rows = replace(rows, groups=_group_numbers(table, recipe.split.group)[numbers])
     if recipe.split.time is None:
-        rows = _with_copies_grouped(rows, notices)
+        rows = _with_copies_grouped(rows, "fold" if recipe.split.column else "split", notices)
     timeline = _timeline(table, recipe, numbers)
     parts = _marked_parts(table, recipe.split.column, numbers) if recipe.split.column else None
     train, test = _train_and_test(rows, recipe, timeline, parts)
@@ -182,12 +176,10 @@ def _without_misleading_columns(rows: Rows, recipe: Recipe, notices: list[Notice
         told = allowed if code != "grouped_by_id" else range(len(names))
         if columns := tuple(names[p] for p in told if reasons.get(p) == code and p not in kept):
             notices.append(Notice(code, message.format(", ".join(map(repr, columns[:20]))), columns))
-    texts = {new: rows.values.texts[old] for new, old in enumerate(kept) if old in rows.values.texts}
-    signature = Signature(tuple(rows.signature.inputs[position] for position in kept))
-    return replace(rows, signature=signature, values=Values(rows.values.numbers.take(kept, axis=1), texts))
+    return with_inputs(rows, tuple(kept))
 
 
-def _with_copies_grouped(rows: Rows, notices: list[Notice]) -> Rows:
+def _with_copies_grouped(rows: Rows, division: str, notices: list[Notice]) -> Rows:
     groups = copies(rows)
     if groups is None:
         return rows
@@ -199,7 +191,7 @@ def _with_copies_grouped(rows: Rows, notices: list[Notice]) -> Rows:
         # Copies that chain most groups together are natural repeats, and would leave nothing to split.
         if np.bincount(groups).max() > max(len(rows) / 10, 2 * np.bincount(rows.groups).max()):
             return rows
-    message = f"Rows that copy another: {repeats:,}. Copies stay on one side of every split, so they flatter no score."
+    message = f"Rows that copy another: {repeats:,}. Copies stay on one side of every {division}, so as not to flatter it."
     notices.append(Notice("copied_rows", message))
     return replace(rows, groups=groups)
 

@@ -3,19 +3,27 @@
 import math
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.polynomial import Polynomial
 
 from app.arrays import Floats, Ints
+from app.inference.composed import narrow
+from app.inference.signature import Signature
 from app.inference.tasks import Classification
 from app.learning.rows import Rows, sample
 from app.notices import Notice
 from app.tables.columns import ColumnType
 
 KEY_WORDS = {"id", "uuid", "guid"}
-COUNTER_WORDS = {"index", "idx", "row", "rowid", "rownum", "rownames", "no", "nr", "number", "key", "serial"}
+COUNTER_WORDS = {"index", "idx", "row", "rowid", "rownum", "rownames", "no", "nr", "num", "number", "key", "serial"}
+# What gets numbered. A price index or a Reynolds number, on the other hand, is a measurement.
+RECORD_WORDS = {
+    *("account", "application", "booking", "case", "claim", "client", "contract", "customer", "employee", "invoice"),
+    *("line", "loan", "member", "order", "patient", "phone", "policy", "record", "reference", "sample", "student"),
+    *("subject", "ticket", "transaction", "user"),
+}
 LEAK_SAMPLE = 4000
 RARE_ROWS = 5
 IMBALANCED_SHARE = 0.1
@@ -41,10 +49,11 @@ def screen_columns(rows: Rows) -> Findings:
             constants.append(position)
         elif item.column.type is ColumnType.CATEGORY or (item.column.type is ColumnType.NUMBER and _whole(present)):
             words = _words(item.column.name)
-            is_key = words[-1] in KEY_WORDS or words[0] in KEY_WORDS
+            is_counter = words[-1] in COUNTER_WORDS and set(words[-2:]) <= COUNTER_WORDS | RECORD_WORDS
+            is_key = words[-1] in KEY_WORDS or words[0] in KEY_WORDS or (is_counter and words[0] in RECORD_WORDS)
             if is_key and distinct >= 10 and distinct < len(present) <= distinct * max(distinct, 24):
                 entities[position] = distinct
-            if item.column.is_index or _is_id(rows, position, present, distinct, is_key or words[-1] in COUNTER_WORDS):
+            if item.column.is_index or _is_id(rows, position, present, distinct, is_key or is_counter):
                 ids.append(position)
     return Findings(constants, ids, sorted(entities, key=lambda position: -entities[position]))
 
@@ -71,10 +80,20 @@ def _is_id(rows: Rows, position: int, present: Floats, distinct: int, named_so: 
         return False
     if isinstance(rows.task, Classification):
         return True
-    # Rows sorted by their target make a row number predict it; a formula of the number is a real relation.
-    steps = np.diff(rows.y)
-    is_sorted = bool((steps >= 0).all() or (steps <= 0).all())
-    return is_sorted and (Polynomial.fit(present, rows.y, 3)(present) - rows.y).std() > 1e-3 * rows.y.std()
+    return _is_merely_sorted(rows.y)
+
+
+def _is_merely_sorted(y: Floats) -> bool:
+    """Sorting by the target makes a row number predict it, in ragged steps. A real relation takes smooth ones."""
+    steps, places = np.diff(y), np.arange(len(y))
+    if (steps.min() < 0 < steps.max()) or np.median(np.abs(np.diff(steps))) < 0.3 * np.median(np.abs(steps)):
+        return False
+    return bool((Polynomial.fit(places, y, 3)(places) - y).std() > 1e-3 * y.std())
+
+
+def with_inputs(rows: Rows, inputs: tuple[int, ...]) -> Rows:
+    signature = Signature(tuple(rows.signature.inputs[position] for position in inputs))
+    return replace(rows, signature=signature, values=narrow(rows.values, inputs))
 
 
 def copies(rows: Rows) -> Ints | None:

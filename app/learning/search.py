@@ -6,11 +6,14 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from app.learning.candidates import Candidate
+from pydantic import JsonValue
+
+from app.errors import Failed
+from app.learning.candidates import BASE, Candidate
 from app.learning.catalogue.entry import Params
 from app.learning.fitting import fit
 from app.learning.recipe import Recipe, TuneRecipe
-from app.learning.spaces import Space, Span, draws, grid, grid_size, space_of
+from app.learning.spaces import Space, Span, candidates_of, draws, grid, grid_size, space_of
 from app.learning.study import Choice, Study, nothing_complete
 from app.learning.trials import Record, Trials
 from app.limits import Limits
@@ -38,7 +41,7 @@ class Searcher:
 
     def run(self, settings: Sequence[Params], most_rows: int | None = None) -> list[Record]:
         """Settings that come to the same candidate are tried once."""
-        pairs = [(setting, candidate_of(self.recipe, self.trials.study, setting)) for setting in settings]
+        pairs = candidates_of(self.recipe, self.trials.study.judge.task.name, settings)
         return self.trials.run(list({pair[1].key(): pair for pair in pairs}.values()), most_rows)
 
 
@@ -124,42 +127,61 @@ def search(study: Study, recipe: Recipe, limits: Limits) -> Choice:
 
 def _choose(trials: Trials, simplest: bool) -> Choice:
     """The winner's own score is flattered by having won, so each block is scored by the winner on the other blocks."""
-    study, records = trials.study, [record for _, record in sorted(trials.records.items())]
-    complete = [record for record in records if record.trial.state == "complete"]
-    if not complete:
-        raise nothing_complete([record.trial for record in records], study.monitor.should_stop())
-    most_rows = max(record.trial.rows or math.inf for record in complete)
-    finalists = [record for record in complete if (record.trial.rows or math.inf) == most_rows]
-    directions = SIMPLER_PREPROCESSING | dict(trials.proposals[0].candidate.entry.simpler)
-
-    def pick(losses: Sequence[float]) -> Record:
-        best = finalists[losses.index(min(losses))]
-        margin = best.trial.std_error or 0
-        near = [(record, loss) for record, loss in zip(finalists, losses, strict=True) if loss <= min(losses) + margin]
-        return (
-            min(near, key=lambda pair: (_complexity(pair[0].trial.params, directions), pair[1]))[0]
-            if simplest
-            else best
-        )
-
-    winner = pick([trials.loss(record) for record in finalists])
-    by_block = [pick(losses) for losses in zip(*(record.losses for record in finalists), strict=True)]
-    candidate = trials.proposals[winner.trial.number - 1].candidate
-    calibrate = candidate.entry.calibrate
+    judge, records = trials.study.judge, [record for _, record in sorted(trials.records.items())]
+    finalists = _finalists(records, trials.study)
+    candidates = {proposal.number: proposal.candidate for proposal in trials.proposals}
+    directions = _directions(trials.proposals[0].candidate) if simplest else None
+    winner = _pick(finalists, [trials.loss(record) for record in finalists], directions)
+    by_block = [
+        _pick(finalists, losses, directions).trial.number
+        for losses in zip(*(record.losses for record in finalists), strict=True)
+    ]
+    candidate = candidates[winner.trial.number]
     return Choice(
         candidate.algorithm,
         candidate.params,
         candidate.preprocessing.shown(),
         fit=partial(fit, candidate),
         refit=partial(fit, candidate),
-        policy=study.judge.policy(trials.outputs(winner.trial.number), calibrate),
-        cv=study.judge.settle([trials.outputs(record.trial.number) for record in by_block], calibrate),
+        policy=judge.policy(trials.outputs(winner.trial.number), candidate.entry.calibrate),
+        cv=judge.settle([trials.outputs(n) for n in by_block], [candidates[n].entry.calibrate for n in by_block]),
         fit_seconds=winner.fold_seconds,
         trials=tuple(record.trial for record in records),
     )
 
 
+def _finalists(records: Sequence[Record], study: Study) -> list[Record]:
+    """The complete trials that had the most rows."""
+    complete = [record for record in records if record.trial.state == "complete"]
+    if not complete:
+        raise nothing_complete([record.trial for record in records], study.monitor.should_stop())
+    if len(complete) > 1 and all(record.trial.mean is None for record in complete):
+        message = f"No candidate has a defined {study.judge.metric.name} on these rows. Choose another `metric`."
+        raise Failed("undefined_metric", message)
+    most_rows = max(record.trial.rows or math.inf for record in complete)
+    return [record for record in complete if (record.trial.rows or math.inf) == most_rows]
+
+
+def _pick(finalists: Sequence[Record], losses: Sequence[float], directions: dict[str, int] | None) -> Record:
+    """The best or, given the directions of simplicity, the simplest within a standard error of it."""
+    best = finalists[losses.index(min(losses))]
+    if directions is None:
+        return best
+    near = [at for at, loss in enumerate(losses) if loss <= min(losses) + (best.trial.std_error or 0)]
+    return finalists[min(near, key=lambda at: (_complexity(finalists[at].trial.params, directions), losses[at]))]
+
+
+def _directions(candidate: Candidate) -> dict[str, int]:
+    of_base = {BASE + name: sign for base in candidate.members[:1] for name, sign in base.entry.simpler.items()}
+    return {**SIMPLER_PREPROCESSING, **of_base, **candidate.entry.simpler}
+
+
 def _complexity(setting: Params, directions: dict[str, int]) -> list[float]:
+    return [-sign * _size(setting[name]) for name, sign in directions.items() if name in setting]
+
+
+def _size(value: JsonValue) -> float:
     """A null is no limit, such as no greatest depth."""
-    values = ((setting[name], sign) for name, sign in directions.items() if name in setting)
-    return [-sign * (value if isinstance(value, int | float) else math.inf) for value, sign in values]
+    if isinstance(value, list):
+        return sum(map(_size, value))
+    return value if isinstance(value, int | float) else math.inf

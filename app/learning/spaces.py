@@ -2,7 +2,7 @@
 
 import math
 import random
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import product
 from typing import TypeAlias
@@ -11,10 +11,10 @@ from pydantic import JsonValue
 
 from app.errors import Invalid
 from app.inference.tasks import TaskName
-from app.learning.candidates import Candidate
-from app.learning.catalogue import algorithm_named
+from app.learning.candidates import BASE, CONFLICT, PREPROCESSING, Candidate
+from app.learning.catalogue.ensembles import Member
 from app.learning.catalogue.entry import Params
-from app.learning.recipe import Range, TuneRecipe
+from app.learning.recipe import Range, Recipe, TuneRecipe
 from app.limits import Limits
 
 GRID_POINTS = 5
@@ -29,7 +29,7 @@ class Span:
 
     def at(self, share: float) -> float:
         value = self.low * (self.high / self.low) ** share if self.log else self.low + (self.high - self.low) * share
-        return round(value) if self.whole else float(f"{value:.6g}")
+        return round(value) if self.whole else min(max(float(f"{value:.6g}"), self.low), self.high)
 
     def grid(self) -> list[JsonValue]:
         """Every whole number of a short span; else a few evenly spaced points."""
@@ -44,16 +44,19 @@ Space: TypeAlias = dict[str, list[JsonValue] | Span]
 
 def space_of(recipe: TuneRecipe, task: TaskName, limits: Limits) -> Space:
     """The algorithm's own space leaves alone what the request has fixed."""
-    entry, search = algorithm_named(recipe.algorithm), recipe.search
-    fixed = {*recipe.params, *(f"preprocessing.{name}" for name in recipe.preprocessing.shown())}
-    own = {k: v for k, v in entry.space.items() if k not in fixed and ("." in k or k in entry.params_for(task))}
+    search = recipe.search
+    given = search.space
+    if given is None:
+        candidate = Candidate.of(recipe.algorithm, task, recipe.params, recipe.preprocessing)
+        fixed = {*recipe.params, *(PREPROCESSING + name for name in recipe.preprocessing.shown())}
+        given = {name: values for name, values in _own_space(candidate, task).items() if name not in fixed}
     space = {
         name: _span(recipe, task, name, values) if isinstance(values, Range) else values
-        for name, values in (own if search.space is None else search.space).items()
+        for name, values in given.items()
     }
     if not space:
         raise Invalid(
-            "empty_space", f"There is nothing to search for {entry.name}. Give `search.space`, or use /train."
+            "empty_space", f"There is nothing to search for {recipe.algorithm}. Give `search.space`, or use /train."
         )
     count = search.trials or (grid_size(space) if search.strategy == "grid" else 1)
     if count > limits.max_candidates:
@@ -62,12 +65,35 @@ def space_of(recipe: TuneRecipe, task: TaskName, limits: Limits) -> Space:
     return space
 
 
+def _own_space(candidate: Candidate, task: TaskName) -> dict[str, list[JsonValue] | Range]:
+    """An entry that only wraps a base searches the base's space."""
+    entry = candidate.entry
+    if entry.space or entry.nests != "base":
+        return {name: values for name, values in entry.space.items() if "." in name or name in entry.params_for(task)}
+    given = Member.model_validate(candidate.params["base"]).params
+    return {BASE + name: values for name, values in _own_space(candidate.members[0], task).items() if name not in given}
+
+
+def candidates_of(recipe: Recipe, task: TaskName, settings: Iterable[Params]) -> list[tuple[Params, Candidate]]:
+    """Values that are each allowed but cannot go together, as a penalty and a solver, are passed over."""
+    pairs = []
+    for setting in settings:
+        try:
+            pairs.append((setting, Candidate.of(recipe.algorithm, task, recipe.params | setting, recipe.preprocessing)))
+        except Invalid as error:
+            if error.code not in (CONFLICT, "bad_preprocessing"):
+                raise
+    return pairs
+
+
 def _span(recipe: TuneRecipe, task: TaskName, name: str, bounds: Range) -> Span:
     """Whole numbers, if the parameter refuses a fraction between the bounds."""
     try:
-        Candidate.of(recipe.algorithm, task, {name: (bounds.low + bounds.high) / 2 + 1e-9}, recipe.preprocessing)
+        candidates_of(recipe, task, [{name: bounds.low + (bounds.high - bounds.low) / math.pi}])
     except Invalid:
-        return Span(bounds.low, bounds.high, bounds.log, whole=True)
+        if math.ceil(bounds.low) > bounds.high:
+            raise
+        return Span(math.ceil(bounds.low), math.floor(bounds.high), bounds.log, whole=True)
     return Span(bounds.low, bounds.high, bounds.log, whole=False)
 
 

@@ -204,7 +204,7 @@ def _families(proposals: Sequence[Proposal]) -> list[_Family]:
     families: dict[str, list[Proposal]] = {}
     for proposal in proposals:
         candidate, sweep = proposal.candidate, proposal.candidate.entry.sweep
-        key = candidate.key(without=sweep.param) if sweep and sweep.param in candidate.params else proposal.key
+        key = candidate.key(without=sweep.param) if sweep and _swept_value(proposal) > -math.inf else proposal.key
         families.setdefault(key, []).append(proposal)
     return [_Family(sorted(members, key=_swept_value)) for members in families.values()]
 
@@ -212,4 +212,4 @@ def _families(proposals: Sequence[Proposal]) -> list[_Family]:
 def _swept_value(proposal: Proposal) -> float:
     sweep = proposal.candidate.entry.sweep
     value = proposal.candidate.params.get(sweep.param) if sweep else None
-    return value if isinstance(value, int | float) else 0
+    return value if isinstance(value, int | float) else -math.inf

@@ -6,17 +6,29 @@ from pydantic import JsonValue, TypeAdapter
 
 from app.errors import Fault, Invalid, suggestion
 from app.inference.tasks import TaskName
-from app.learning.catalogue import boosters, linear, trees
+from app.learning.catalogue import (
+    boosters,
+    boosting,
+    ensembles,
+    generative,
+    kernels,
+    least_squares,
+    linear,
+    networks,
+    portfolio,
+    trees,
+)
 from app.learning.catalogue.entry import Algorithm
 from app.learning.recipe import Range
 
 AUTO = "auto"
-ALGORITHMS = {entry.name: entry for family in (linear, trees, boosters) for entry in family.ENTRIES}
+FAMILIES = (least_squares, linear, generative, kernels, trees, boosting, boosters, networks, portfolio, ensembles)
+ALGORITHMS = {entry.name: entry for family in FAMILIES for entry in family.ENTRIES}
 
 
 @dataclass(frozen=True)
 class AlgorithmInfo:
-    """`params` has a JSON Schema for each parameter; one that is left out has its value in `defaults`, or the library's."""
+    """`params` has a JSON Schema for each parameter. One left out has its value in `defaults`, or the library's."""
 
     name: str
     summary: str
@@ -26,6 +38,7 @@ class AlgorithmInfo:
     space: dict[str, list[JsonValue] | Range]
     preprocessing: dict[str, JsonValue]
     max_rows: int | None
+    extra: str | None = None
 
 
 def algorithm_named(name: str) -> Algorithm:
@@ -56,4 +69,5 @@ def _describe(entry: Algorithm) -> AlgorithmInfo:
         dict(entry.space),
         entry.preprocessing.shown(),
         entry.max_rows,
+        entry.extra,
     )

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Annotated, Any, TypeAlias
 
+import numpy as np
 from pydantic import Field, JsonValue
 
 from app.arrays import Floats, Ints
@@ -21,6 +22,8 @@ Fraction = Annotated[float, Field(ge=0, le=1)]
 Share = Annotated[float, Field(gt=0, le=1)]
 Count = Annotated[int, Field(ge=1, le=1_000_000)]
 Rounds = Annotated[int, Field(ge=1, le=100_000)]
+Leaves = Annotated[int, Field(ge=2, le=131_072)]
+HeldOut = Annotated[float, Field(gt=0, le=0.5)]
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,7 @@ class Diet:
     native_categories: bool = False
     weights: bool = True
     standard_target: bool = False
+    negatives: bool = True
 
 
 @dataclass(frozen=True)
@@ -44,6 +48,25 @@ class Lesson:
     native: Sequence[int] = ()
     watched: tuple[Matrix, Floats | Ints] | None = None
     deadline: float | None = None
+
+    @property
+    def classes(self) -> int:
+        """0 in a regression. Every class up to the last has a row."""
+        return int(self.y.max()) + 1 if self.y.dtype.kind == "i" else 0
+
+    def can_hold_out(self, share: float) -> bool:
+        """Whether scikit-learn can make the stratified split by which it stops early."""
+        enough = share * len(self.y) >= max(self.classes, 2)
+        return enough and (not self.classes or bool(np.bincount(self.y.astype(np.int64)).min() >= 2))
+
+
+@dataclass(frozen=True)
+class Shape:
+    """Of a training matrix, as far as it can be told beforehand. `outputs` is the classes, or 1."""
+
+    rows: int
+    columns: int
+    outputs: int
 
 
 def plain_fit(estimator: Any, lesson: Lesson, **more: object) -> None:
@@ -69,6 +92,10 @@ class Algorithm:
     `simpler` gives the parameters along which a model gets simpler: +1 as they rise, -1 as they fall.
     `calibrate` is for classifiers whose outputs are margins or votes rather than probabilities.
     `tolerance` is how closely a compiled scorer must agree with the estimator.
+    `variant` gives the fields that differ under some parameters, and `conflicts` each refusal with whether it holds.
+    `nests` is the parameter that names other entries; `estimators` are then functions in `learning.ensembles`.
+    `memory` is the bytes that a fit takes besides its matrix.
+    `extra` is the optional package, and the project's extra, that it needs.
     """
 
     name: str
@@ -86,6 +113,11 @@ class Algorithm:
     calibrate: bool = False
     max_rows: int | None = None
     tolerance: float = 1e-9
+    variant: Callable[[Params], Mapping[str, Any]] = lambda params: {}
+    conflicts: Callable[[Params], Mapping[str, object]] = lambda params: {}
+    memory: Callable[[dict[str, Any], Shape], float] = lambda params, shape: 0
+    nests: str | None = None
+    extra: str | None = None
 
     def params_for(self, task: TaskName) -> dict[str, object]:
         return {**self.params, **self.task_params.get(task, {})}
@@ -93,6 +125,10 @@ class Algorithm:
 
 def either(module: str, stem: str) -> dict[TaskName, str | Callable[..., Any]]:
     return {"classification": f"{module}:{stem}Classifier", "regression": f"{module}:{stem}Regressor"}
+
+
+def both(estimator: str) -> dict[TaskName, str | Callable[..., Any]]:
+    return {"classification": estimator, "regression": estimator}
 
 
 def wanting(**options: JsonValue) -> Preprocessing:

@@ -23,7 +23,7 @@ def forest_sizes(estimator: Any, fit: Fit, param: str, values: Sequence[int], ma
     narrow = matrix.astype(np.float32)
     total = np.zeros(1)
     for count, tree in enumerate(estimator.estimators_, 1):
-        total = total + outputs_of(tree, narrow)
+        total = total + tree.tree_.predict(narrow)
         if count in values:
             yield total / count
 
@@ -38,6 +38,13 @@ def stages(estimator: Any, fit: Fit, param: str, values: Sequence[int], matrix: 
             del waiting[0]
             yield outputs.reshape(len(outputs), -1)
     yield from (outputs.reshape(len(outputs), -1) for _ in waiting)
+
+
+def xgboost_rounds(estimator: Any, fit: Fit, param: str, values: Sequence[int], matrix: Matrix) -> Iterator[Floats]:
+    fit(estimator.set_params(**{param: values[-1]}))
+    predict = getattr(estimator, "predict_proba", estimator.predict)
+    for value in values:
+        yield predict(matrix, iteration_range=(0, value)).astype(np.float64).reshape(matrix.shape[0], -1)
 
 
 def lightgbm_rounds(estimator: Any, fit: Fit, param: str, values: Sequence[int], matrix: Matrix) -> Iterator[Floats]:
