@@ -1,16 +1,16 @@
 """Typed values to the matrix that a scorer takes: blocks side by side, then steps in turn."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
 
-from app.inference import ngrams  # noqa: F401  Stored features name its classes.
 from app.inference.encoding import Encoding, Output
+from app.inference.ngrams import Ngrams, Tokenizer
 from app.inference.packing import packable
 from app.inference.scorers.base import Matrix
 from app.inference.signature import Signature
+from app.inference.sparse import side_by_side as side_by_side
 from app.inference.steps import Step
 from app.inference.values import Values
 
@@ -43,15 +43,7 @@ class Features:
         return names
 
 
-def side_by_side(matrices: Sequence[Matrix]) -> Matrix:
-    if len(matrices) == 1:
-        return matrices[0]
-    if all(isinstance(matrix, np.ndarray) for matrix in matrices):
-        return np.hstack(matrices)
-    from scipy import sparse
-
-    return sparse.hstack([sparse.csr_array(matrix) for matrix in matrices], format="csr")
-
-
 def warm() -> None:
-    Encoding.of(1, [Output(0)]).transform(Values(np.zeros((1, 1))))
+    values = Values(np.zeros((1, 1)), {0: np.array([""], object)})
+    words = Ngrams(0, Tokenizer("word", 1, 1), ("",), "counts", np.ones(1), sparse=True)
+    Features((Encoding.of(1, [Output(0)]), words)).transform(values)

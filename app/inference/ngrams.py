@@ -1,41 +1,22 @@
 """Text to weighted counts of its words or characters."""
 
-import re
-from collections import Counter
+import math
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
 import numpy as np
 
-from app.arrays import Floats
+from app.arrays import Floats, Hashes, Ints
+from app.inference import sparse
 from app.inference.packing import packable
-from app.inference.scorers.base import Matrix
+from app.inference.scorers.base import Indices, Matrix, kernel, plain
 from app.inference.signature import Signature
+from app.inference.sparse import Offsets
+from app.inference.tokens import BLOCK_ROWS, HashTable, Texts, find
+from app.inference.tokens import WORD as WORD
+from app.inference.tokens import Tokenizer as Tokenizer
 from app.inference.values import Values
-
-WORD = re.compile(r"\w+|[^\w\s.,]")
-
-
-@packable
-@dataclass(frozen=True)
-class Tokenizer:
-    unit: Literal["word", "character"]
-    shortest: int
-    longest: int
-    stop_words: tuple[str, ...] = ()
-
-    @cached_property
-    def _stopped(self) -> frozenset[str]:
-        return frozenset(self.stop_words)
-
-    def __call__(self, text: str) -> list[str]:
-        sizes = range(self.shortest, self.longest + 1)
-        if self.unit == "character":
-            text = f" {' '.join(text.lower().split())} "
-            return [text[start : start + size] for size in sizes for start in range(len(text) - size + 1)]
-        words = [word for word in WORD.findall(text.lower()) if word not in self._stopped]
-        return [" ".join(words[start : start + size]) for size in sizes for start in range(len(words) - size + 1)]
 
 
 @packable
@@ -50,37 +31,75 @@ class Ngrams:
     idf: Floats
     sparse: bool
 
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "idf", plain(self.idf, np.float64))
+        if self.idf.shape != (len(self.terms),):
+            raise ValueError("n-grams need a weight for each term")
+
     @property
     def width(self) -> int:
         return len(self.terms)
 
-    @cached_property
-    def _columns(self) -> dict[str, int]:
-        return {term: column for column, term in enumerate(self.terms)}
-
     def transform(self, values: Values) -> Matrix:
-        from scipy.sparse import csr_array
-
-        columns: list[int] = []
-        counts: list[int] = []
-        ends = [0]
-        for text in values.texts[self.source]:
-            found = Counter(sorted(c for c in map(self._columns.get, self.tokenizer(text)) if c is not None))
-            columns += found
-            counts += found.values()
-            ends.append(len(columns))
-        arrays = np.array(counts, np.float64), np.array(columns, np.int32), np.array(ends, np.int32)
-        return self.weigh(csr_array(arrays, shape=(len(values), self.width)))
-
-    def weigh(self, counts: Matrix) -> Matrix:
-        """Turns a CSR array of counts, in place, into this block's output."""
-        if self.weighting == "binary":
-            counts.data[:] = 1
-        elif self.weighting == "tfidf":
-            weights = (1 + np.log(counts.data)) * self.idf[counts.indices]
-            rows = np.repeat(np.arange(counts.shape[0]), np.diff(counts.indptr))
-            counts.data[:] = weights / np.sqrt(np.bincount(rows, weights**2))[rows]
-        return counts if self.sparse else counts.toarray()
+        texts = values.texts[self.source]
+        if len(texts) <= BLOCK_ROWS:
+            keys = self._keys(texts, 0)
+        else:
+            firsts = range(0, len(texts), BLOCK_ROWS)
+            keys = np.concatenate([self._keys(texts[first : first + BLOCK_ROWS], first) for first in firsts])
+        parts = sparse.room_for(len(texts), len(keys))
+        _weigh(keys, self.weighting == "tfidf", self.weighting == "binary", self.idf, *parts)
+        if self.sparse:
+            return sparse.from_parts(*parts, self.width)
+        (starts, columns, cells), matrix = parts, np.zeros((len(texts), self.width))
+        rows = np.arange(len(texts)).repeat(starts[1:] - starts[:-1])
+        matrix[rows, columns[: len(rows)]] = cells[: len(rows)]
+        return matrix
 
     def names(self, signature: Signature) -> list[str]:
         return [f"{signature.names[self.source]} has {term!r}" for term in self.terms]
+
+    @cached_property
+    def _table(self) -> HashTable:
+        return HashTable(self.terms)
+
+    def _keys(self, texts: Texts, first_row: int) -> Ints:
+        """For each known n-gram, its row in the high half of a number and its column in the low; in order."""
+        hashes, places, _ = self.tokenizer.grams(texts)
+        keys = np.empty(len(hashes), np.int64)
+        keys = keys[: _look_up(hashes, places, first_row, *self._table.arrays, keys)]
+        keys.sort()
+        return keys
+
+
+@kernel
+def _look_up(
+    grams: Hashes, places: Indices, first_row: int, hashes: Hashes, starts: Ints, columns: Ints, keys: Ints
+) -> int:
+    count = 0
+    for gram in range(len(grams)):
+        column = find(grams[gram], hashes, starts, columns)
+        keys[count] = (first_row + places[gram, 0]) << 32 | column
+        count += column >= 0
+    return count
+
+
+@kernel
+def _weigh(
+    keys: Ints, tfidf: bool, binary: bool, idf: Floats, starts: Offsets, columns: Offsets, cells: Floats
+) -> None:
+    at = count = 0
+    for row in range(len(starts) - 1):
+        squares = 0.0
+        while at < len(keys) and keys[at] >> 32 == row:
+            first, column = at, keys[at] & 0xFFFFFFFF
+            while at < len(keys) and keys[at] == keys[first]:
+                at += 1
+            weight = 1.0 if binary else float(at - first)
+            if tfidf:
+                weight = idf[column] * (1 + math.log(weight) if weight > 1 else 1)
+            columns[count], cells[count] = column, weight
+            count, squares = count + 1, squares + weight * weight
+        starts[row + 1] = count
+        for cell in range(starts[row], count if tfidf else 0):
+            cells[cell] /= math.sqrt(squares)

@@ -10,13 +10,14 @@ from starlette.requests import ClientDisconnect
 
 from app.routers.dependencies import caller_of, context_of, count_prediction
 from app.schemas.evaluations import EvaluateRequest
+from app.schemas.explanations import ExplainRequest
 from app.schemas.oip import InferRequest
 from app.schemas.predictions import PredictRequest
 from app.services import dispatch
 from app.services.protocols.exchange import JSON, Address, Exchange
 
 SCHEMA_PATH = "#/components/schemas/{model}"
-PARSED_BY_ROUTES = (PredictRequest, InferRequest, EvaluateRequest)
+PARSED_BY_ROUTES = (PredictRequest, InferRequest, EvaluateRequest, ExplainRequest)
 CSV_TYPES = (b"text/csv", b"application/csv")
 
 

@@ -75,7 +75,7 @@ class ModelMetadata(Out):
 class ServerMetadata(Out):
     name: str = "fitserve"
     version: str
-    extensions: list[str] = ["binary_tensor_data"]
+    extensions: tuple[str, ...] = ("binary_tensor_data",)
 
 
 class ServerHealth(Out):

@@ -30,7 +30,7 @@ Launch = tuple[list[object], dict[str, str]]
 
 @dataclass(frozen=True)
 class Peer:
-    """`prepare` gets a folder that holds model.joblib, a port and whether to batch; it gives a command and variables."""
+    """`prepare` gets a folder that holds model.joblib, a port and whether to batch; gives a command and variables."""
 
     name: str
     prepare: Callable[[Path, int, bool], Launch]

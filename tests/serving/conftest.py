@@ -31,7 +31,7 @@ def serve(served_dir, shared_helpers, shared_engine):
 
 @pytest.fixture(scope="session")
 def served(serve):
-    """One service for the whole session, with a binary, a multiclass and a regression model. Leave those as they are."""
+    """One service for the session, with a binary, a multiclass and a regression model. Leave those as they are."""
     with serve() as api:
         dataset = api.upload(customers(), types='{"note": "text"}')
         for model, (target, recipe) in MODELS.items():

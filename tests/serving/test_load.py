@@ -77,12 +77,12 @@ def test_overload_is_refused_while_small_requests_go_on(served, served_dir):
         with socket.create_connection(("127.0.0.1", service.base_url.port)) as slow:
             head = f"POST /predict HTTP/1.1\r\nHost: x\r\nAuthorization: Bearer {ADMIN_KEY}\r\nContent-Length: {2 * MB}"
             slow.sendall(head.encode() + b"\r\n\r\n" + b" " * MB)
-            until(lambda: list(served_dir.glob("scratch/*/body")))
+            until(lambda: list(served_dir.glob("staging/*/body")))
 
             refusal = large()
 
             assert (refusal.status_code, refusal.json()["code"]) == (503, "overloaded")
             assert refusal.headers["Retry-After"] == "1"
             assert len(service.predict("churn", rows[:1])["predictions"]) == 1
-        until(lambda: not list(served_dir.glob("scratch/*/body")))
+        until(lambda: not list(served_dir.glob("staging/*/body")))
         assert large().status_code == 200

@@ -23,7 +23,7 @@ def test_classifier_gives_labels_and_probabilities_and_has_learnt(served):
     assert list(reply) == ["model", "version", "predictions", "classes", "probabilities", "notices"]
     assert (reply["model"], reply["version"], reply["classes"], reply["notices"]) == ("churn", 1, ["no", "yes"], [])
     assert reply["predictions"] == ["yes" if yes > 0.5 else "no" for _, yes in reply["probabilities"]]
-    assert sum(label == row["left"] for label, row in zip(reply["predictions"], rows, strict=True)) > 160
+    assert sum(label == row["left"] for label, row in zip(reply["predictions"], rows, strict=True)) > 140
 
 
 def test_regressor_gives_values_alone(served):

@@ -137,7 +137,7 @@ def _choose(typing_context: Any, work: Any, to: Any, lane: Any, left: Any, right
 
 
 @kernel
-def _sweep(
+def _sweep(  # noqa: C901  One kernel, since Numba compiles a function again into each of its callers.
     rankings: Indices,
     edges: Floats,
     tables: Bytes,

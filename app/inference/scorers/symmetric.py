@@ -56,7 +56,9 @@ class SymmetricTrees:
 
 
 @kernel
-def _add(slots: Indices, thresholds: Floats, leaves: Floats, matrix: Floats, columns: Indices, sums: Floats) -> None:
+def _add(  # noqa: C901  One kernel, since Numba compiles a function again into each of its callers.
+    slots: Indices, thresholds: Floats, leaves: Floats, matrix: Floats, columns: Indices, sums: Floats
+) -> None:
     trees, depth = slots.shape
     block = BLOCK if len(matrix) >= MIN_ROWS else 1
     cells, reached = np.empty(2 * len(columns) * block, np.float64), np.empty(block, np.uint32)

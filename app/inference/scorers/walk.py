@@ -56,7 +56,7 @@ def prepare(trees: "Trees", places: NDArray[np.int32]) -> AddTrees:
 
 
 @kernel
-def _walk(
+def _walk(  # noqa: C901  One kernel, since Numba compiles a function again into each of its callers.
     words: Indices,
     leaves: Floats,
     outputs: Indices,

@@ -2,7 +2,7 @@
 
 import numpy as np
 from scipy.sparse import csr_array
-from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS, CountVectorizer
+from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 from sklearn.feature_selection import chi2, r_regression
 
 from app.arrays import Ints
@@ -21,15 +21,14 @@ def fit_ngrams(source: int, rows: Rows, text: Text, sparse: bool) -> tuple[Ngram
     stop_words = sorted(ENGLISH_STOP_WORDS if text.stop_words == "english" else map(str.lower, text.stop_words))
     tokenizer = Tokenizer(text.unit, *text.ngrams, tuple(stop_words))
     texts = rows.values.texts[source]
-    if not any(map(tokenizer, texts)):
+    if not (terms := tuple(tokenizer.vocabulary(texts))):
         return None
-    vectorizer = CountVectorizer(analyzer=tokenizer, dtype=np.float64)
-    counts = csr_array(vectorizer.fit_transform(texts))
+    counts: csr_array = Ngrams(source, tokenizer, terms, "counts", np.ones(len(terms)), True).transform(rows.values)
     documents = np.bincount(counts.indices)
     kept = _best_terms(counts, documents, rows, text.max_terms or (SPARSE_TERMS if sparse else DENSE_TERMS))
     idf = np.log((1 + len(texts)) / (1 + documents[kept])) + 1
-    ngrams = Ngrams(source, tokenizer, tuple(vectorizer.get_feature_names_out()[kept]), text.method, idf, sparse)
-    return ngrams, ngrams.weigh(counts[:, kept].sorted_indices())
+    ngrams = Ngrams(source, tokenizer, tuple(terms[column] for column in kept), text.method, idf, sparse)
+    return ngrams, ngrams.transform(rows.values)
 
 
 def _best_terms(counts: Matrix, documents: Ints, rows: Rows, most: int) -> Ints:

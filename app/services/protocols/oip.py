@@ -1,12 +1,14 @@
 """The Open Inference Protocol, with Triton's extension for binary tensors."""
 
+import base64
 import math
 import struct
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import chain
 from typing import Any
 
 import numpy as np
+import orjson
 import pyarrow as pa
 
 from app.errors import Fault, Invalid, Malformed
@@ -38,6 +40,10 @@ DTYPES = {
     **{f"FP{8 * size}": f"<f{size}" for size in (2, 4, 8)},
 }
 INPUT_TYPES: dict[ColumnType, Datatype] = {ColumnType.NUMBER: "FP64", ColumnType.BOOLEAN: "BOOL"}
+WRAPPINGS: dict[str | None, Callable[[str], object]] = {
+    "pd_json": orjson.loads,
+    "base64": lambda cell: base64.b64decode(cell, validate=True).decode(),
+}
 LENGTH = struct.Struct("<I")
 FEW_ROWS = 64
 DEFAULTS = InferParameters()
@@ -73,7 +79,8 @@ class Inference(Exchange):
         tensors, flat = self._request.inputs, []
         for tensor in tensors:
             size = tensor.parameters.binary_data_size if tensor.parameters else None
-            flat.append(_from_json(tensor) if size is None else _from_binary(tensor, body[at : (at := at + size)]))
+            data = _from_json(tensor) if size is None else _from_binary(tensor, body[at : (at := at + size)])
+            flat.append(_unwrapped(tensor, data))
         if at != len(body):
             raise Malformed("bad_tensor", f"The tensors end at byte {at:,}, but the body has {len(body):,}.")
         return _rows(tensors, flat, signature.names), self._request.parameters or DEFAULTS
@@ -111,8 +118,6 @@ def _from_json(tensor: InputTensor) -> list[Any]:
     data = tensor.data
     if type(data) is not list:
         raise _bad(tensor, "needs a list as its `data`")
-    if tensor.parameters and tensor.parameters.content_type == "base64":
-        raise _bad(tensor, "must hold plain text, not base64")
     if data and type(data[0]) is list:
         if any(type(row) is not list or [len(row)] != tensor.shape[1:] for row in data):
             raise _bad(tensor, "has rows of another length")
@@ -140,6 +145,15 @@ def _from_binary(tensor: InputTensor, blob: bytes) -> Any:
     if at != len(blob) or len(texts) != count:
         raise _bad(tensor, f"has {len(texts):,} texts in {len(blob):,} bytes")
     return texts
+
+
+def _unwrapped(tensor: InputTensor, data: Any) -> Any:
+    """MLServer's codecs wrap each cell of some columns, and say so in `content_type`."""
+    unwrap = WRAPPINGS.get(tensor.parameters.content_type) if tensor.parameters else None
+    try:
+        return [None if cell is None else unwrap(cell) for cell in data] if unwrap else data
+    except (ValueError, TypeError) as error:
+        raise _bad(tensor, "has a cell that is not what its `content_type` says") from error
 
 
 def _rows(tensors: Sequence[InputTensor], flat: Sequence[Any], names: Sequence[str]) -> Rows:
