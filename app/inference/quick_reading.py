@@ -1,4 +1,4 @@
-"""A short cut for the cells that JSON usually brings, with no Python code run for each cell.
+"""A short cut for the cells that requests usually bring, with no Python code run for each cell.
 
 It has no rules of its own: numbers pass as they are, and any other cell is read by its column once and remembered.
 At anything unusual it gives None, and the signature reads column by column, which also says where a fault is.
@@ -7,14 +7,18 @@ At anything unusual it gives None, and the signature reads column by column, whi
 import math
 import struct
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from itertools import chain, cycle
-from operator import getitem, itemgetter
+from functools import reduce
+from itertools import cycle
+from operator import getitem, iadd, itemgetter
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
 
+from app.arrays import Floats
 from app.inference.values import UNSEEN, Values
-from app.tables.cells import LARGEST_EXACT
+from app.tables.cells import LARGEST_EXACT, Arrow, is_text
 from app.tables.columns import ColumnType
 from app.tables.numerals import LARGEST
 
@@ -23,6 +27,8 @@ if TYPE_CHECKING:
 
 SPARE_SPELLINGS = 64
 LONGEST_REMEMBERED = 200
+MOST_DISTINCT = 200  # Beyond it, the column may have a quicker way of its own, as dates do.
+_DTYPES = {pa.float64(): np.float64, pa.float32(): np.float32, pa.int64(): np.int64, pa.int32(): np.int32}
 _NUMBERS = frozenset({int, float})
 _NUMBERS_OR_NULL = _NUMBERS | {type(None)}
 
@@ -52,26 +58,43 @@ class QuickReader:
     def __init__(self, inputs: Sequence["Input"]) -> None:
         kinds = [{ColumnType.NUMBER: 0, ColumnType.TEXT: 2}.get(item.column.type, 1) for item in inputs]
         self._inputs = inputs
-        self._plain, self._coded, self._texts = ([at for at, kind in enumerate(kinds) if kind == k] for k in range(3))
-        self._order = np.argsort(self._plain + self._coded + self._texts)
-        self._codes = [_Codes(inputs[at]) for at in self._coded]
-        self._get_plain, self._get_coded, self._get_texts = (
-            _getter([inputs[at].column.name for at in part]) for part in (self._plain, self._coded, self._texts)
+        self._parts = [[at for at, kind in enumerate(kinds) if kind == part] for part in range(3)]
+        self._order = np.argsort(np.argsort(kinds, kind="stable"))
+        self._codes = {at: _Codes(inputs[at]) for at in self._parts[1]}
+        self._plain, self._coded, self._texts = (
+            _getter([inputs[at].column.name for at in part]) for part in self._parts
         )
 
     def by_rows(self, rows: Sequence[Mapping[str, object]]) -> Values | None:
         try:
             if len(rows) == 1:
-                return self._read(self._get_plain(rows[0]), self._get_coded(rows[0]), self._get_texts(rows[0]), 1)
-            plain, coded, texts = (_flat(map(get, rows)) for get in (self._get_plain, self._get_coded, self._get_texts))
+                return self._read(self._plain(rows[0]), self._coded(rows[0]), self._texts(rows[0]), 1)
+            getters = zip((self._plain, self._coded, self._texts), self._parts, strict=True)
+            plain, coded, texts = (_flat(map(get, rows)) if part else [] for get, part in getters)
         except KeyError:
             return None
         return self._read(plain, coded, texts, len(rows))
 
     def by_columns(self, columns: Sequence[Any], rows: int) -> Values | None:
-        parts = (self._plain, self._coded, self._texts)
-        plain, coded, texts = (_flat(zip(*(columns[at] for at in part), strict=True)) for part in parts)
+        plain, coded, texts = (_flat(zip(*(columns[at] for at in part), strict=True)) for part in self._parts)
         return self._read(plain, coded, texts, rows)
+
+    def from_arrow(self, position: int, cells: Arrow) -> Floats | None:
+        """One column of numbers, or of texts that are read as something else."""
+        if cells.type in _DTYPES and not cells.null_count and position not in self._codes:
+            is_number = self._inputs[position].column.type is ColumnType.NUMBER
+            numbers = _viewed(cells).astype(np.float64)
+            return numbers if is_number and np.abs(numbers).max() <= LARGEST else None
+        if position not in self._codes or not is_text(cells):
+            return None
+        encoded = _whole(cells).dictionary_encode("encode")
+        if len(encoded.dictionary) > MOST_DISTINCT:
+            return None
+        try:
+            codes = np.array(list(map(self._codes[position].__getitem__, encoded.dictionary.to_pylist())))
+        except ValueError:
+            return None
+        return codes.take(_viewed(encoded.indices))
 
     def _read(self, plain: Sequence[Any], coded: Sequence[Any], texts: Sequence[Any], rows: int) -> Values | None:
         """Each kind of cell comes as one list, row after row."""
@@ -79,29 +102,47 @@ class QuickReader:
             if not _NUMBERS_OR_NULL.issuperset(map(type, plain)):
                 return None
             plain = [math.nan if cell is None else cell for cell in plain]
+        cells, words, step = [*plain], {}, len(self._parts[2])
         try:
-            codes = list(map(getitem, cycle(self._codes), coded))
-            words = [self._inputs[at].column.read_cell(cell) for at, cell in zip(cycle(self._texts), texts)]
-            lengths = [math.nan if word is None else len(str(word)) for word in words]
-            flat = np.frombuffer(struct.pack(f"{rows * len(self._order)}d", *plain, *codes, *lengths))
+            cells += map(getitem, cycle(self._codes.values()), coded)
+            for start, at in enumerate(self._parts[2]):
+                words[at] = np.array([self._inputs[at].column.read_cell(c) or "" for c in texts[start::step]], object)
+            if words:
+                cells += [len(word) or math.nan for row in zip(*words.values(), strict=True) for word in row]
+            flat = np.frombuffer(struct.pack(f"{len(cells)}d", *cells))
         except (ValueError, TypeError, struct.error):
             return None
-        if not rows or np.count_nonzero(np.abs(flat) > LARGEST):
-            return None
         if rows == 1:
-            numbers = flat.take(self._order)[None]
-        else:
-            parts = np.split(flat, [len(plain), len(plain) + len(codes)])
-            numbers = np.hstack([part.reshape(rows, -1) for part in parts]).take(self._order, axis=1)
-        step = len(self._texts)
-        return Values(
-            numbers, {at: np.array([w or "" for w in words[n::step]], object) for n, at in enumerate(self._texts)}
-        )
+            within = math.hypot(*plain) <= LARGEST or _within_range(flat)
+            return Values(flat.take(self._order)[None], words) if within else None
+        if not rows or not _within_range(flat):
+            return None
+        middle = len(plain) + len(coded)
+        parts = [part.reshape(rows, -1) for part in (flat[: len(plain)], flat[len(plain) : middle], flat[middle:])]
+        return Values(np.concatenate(parts, axis=1).take(self._order, axis=1), words)
+
+
+def _within_range(numbers: Floats) -> bool:
+    return not np.count_nonzero(np.abs(numbers) > LARGEST)
 
 
 def _flat(rows: Iterable[Iterable[object]]) -> list[object]:
-    return list(chain.from_iterable(rows))
+    return reduce(iadd, rows, [])
 
 
 def _getter(names: list[str]) -> Callable[[Mapping[str, object]], Sequence[object]]:
-    return itemgetter(*names) if len(names) > 1 else lambda row: [row[name] for name in names]
+    if len(names) > 1:
+        return itemgetter(*names)
+    return (lambda row: (row[names[0]],)) if names else (lambda row: ())
+
+
+def _whole(cells: Arrow) -> pa.Array:
+    if isinstance(cells, pa.Array):
+        return cells
+    return cells.chunk(0) if cells.num_chunks == 1 else cells.combine_chunks()
+
+
+def _viewed(cells: Arrow) -> NDArray[Any]:
+    """Numbers without nulls, straight from their buffer."""
+    array = _whole(cells)
+    return np.frombuffer(array.buffers()[1], _DTYPES[array.type], array.offset + len(array))[array.offset :]

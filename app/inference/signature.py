@@ -12,6 +12,7 @@ from app.inference.packing import packable
 from app.inference.quick_reading import QuickReader
 from app.inference.values import UNSEEN, Values
 from app.notices import Notice
+from app.tables.cells import ARROW
 from app.tables.columns import Cells, Column, ColumnType, Label
 
 MOST_SUGGESTED = 1000
@@ -108,7 +109,9 @@ class Signature:
         numbers = np.empty((rows, len(self.inputs)))
         texts = {}
         for position, item in enumerate(self.inputs):
-            numbers[:, position], text = item.read(cells[position])
+            column = cells[position]
+            quick = self._quick.from_arrow(position, column) if rows and isinstance(column, ARROW) else None
+            numbers[:, position], text = item.read(column) if quick is None else (quick, None)
             if text is not None:
                 texts[position] = text
         return Values(numbers, texts)

@@ -1,5 +1,6 @@
 """A row's answer depends on nothing but the row."""
 
+import pyarrow as pa
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -69,7 +70,7 @@ ODD = [None, True, False, 0, 1, 1.0, 2, 2.0, "1", " a", "A", "", "?", "NA", "no"
 
 @settings(derandomize=True, max_examples=300)
 @given(st.sampled_from(SIGNATURE.names), st.lists(st.sampled_from(ODD), min_size=1, max_size=3))
-def test_the_short_cut_for_json_reads_cells_as_their_column_does(name, cells):
+def test_the_short_cuts_read_cells_as_their_column_does(name, cells):
     def outcome(read):
         try:
             values = read()
@@ -83,3 +84,7 @@ def test_the_short_cut_for_json_reads_cells_as_their_column_does(name, cells):
     }  # Only lists take the short cut.
 
     assert outcome(lambda: SIGNATURE.read_rows(rows)) == outcome(lambda: SIGNATURE.read_columns(tuples, len(rows)))
+    if len(set(map(type, cells))) == 1 and not isinstance(cells[0], list) and 10**400 not in cells:
+        sliced = tuples | {name: pa.array([cells[-1], *cells])[1:]}
+        expected, got = (outcome(lambda c=c: SIGNATURE.read_columns(c, len(rows))) for c in (tuples, sliced))
+        assert got == expected

@@ -11,7 +11,7 @@ from generated.types import File
 
 client = AuthenticatedClient(sys.argv[1], sys.argv[2], httpx_args={"trust_env": False, "timeout": 60})
 with Path("table.csv").open("rb") as table:
-    dataset = upload_dataset.sync(client=client, body=models.UploadForm(file=File(table, "table.csv")))
+    dataset = upload_dataset.sync(client=client, body=File(table))
 request = models.TrainRequest(dataset=dataset.id, target="y", model="generated", algorithm="logistic_regression")
 job = train.sync(client=client, body=request)
 print("submitted", flush=True)
