@@ -49,7 +49,7 @@ class Candidate:
         options: Preprocessing = NO_OPTIONS,
         depth: int = 0,
     ) -> Self:
-        """Fills in the algorithm's defaults. `params` may also hold "preprocessing.OPTION[.SETTING]" and "base.NAME"."""
+        """Fills in the entry's defaults. `params` may also hold "preprocessing.OPTION[.SETTING]" and "base.NAME"."""
         entry = _available(name, task)
         of_base = {key: value for key, value in params.items() if entry.nests == "base" and key.startswith(BASE)}
         options = _changed(options, {key: value for key, value in params.items() if "." in key and key not in of_base})
@@ -116,11 +116,15 @@ def _adapter(algorithm: str, task: TaskName, name: str) -> TypeAdapter[Any]:
 def _checked(entry: Algorithm, task: TaskName, name: str, value: JsonValue) -> JsonValue:
     allowed = entry.params_for(task)
     if name not in allowed:
-        message = f"{entry.name} has no parameter {name!r} for {task}.{ELSEWHERE.get(name) or suggestion(name, allowed)}"
+        message = (
+            f"{entry.name} has no parameter {name!r} for {task}.{ELSEWHERE.get(name) or suggestion(name, allowed)}"
+        )
         raise _refusal("unknown_parameter", f"params.{name}", f"{message} Allowed: {', '.join(allowed) or 'none'}.")
     adapter = _adapter(entry.name, task, name)
     try:
-        checked: JsonValue = adapter.dump_python(adapter.validate_json(json.dumps(value), strict=name != entry.nests), mode="json")
+        checked: JsonValue = adapter.dump_python(
+            adapter.validate_json(json.dumps(value), strict=name != entry.nests), mode="json"
+        )
     except ValidationError as error:
         raise _refusal("bad_parameter", f"params.{name}", f"{name} cannot be {value!r}: {_reasons(error)}.") from error
     return value if name == entry.nests else checked
@@ -160,7 +164,8 @@ def _suited(entry: Algorithm, task: TaskName, options: Preprocessing) -> Preproc
             (options.class_weight or options.sample_weight) and not diet.weights
         ),
         f"{entry.name} counts here, so it takes no negative values: no `reduce`, and `scale` by `minmax` or `none`.": (
-            not diet.negatives and (options.reduce or (options.scale and options.scale.method not in ("minmax", "none")))
+            not diet.negatives
+            and (options.reduce or (options.scale and options.scale.method not in ("minmax", "none")))
         ),
         "`log_target` is for regression.": options.log_target and task != "regression",
         "`class_weight` is for classification.": options.class_weight and task != "classification",

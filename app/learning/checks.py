@@ -149,7 +149,9 @@ def _check_signs(candidate: Candidate, target: ColumnSummary, features: Sequence
     counts = any(name in COUNTING_LOSSES for name in (candidate.algorithm, *candidate.params.values()))
     if _is_negative(target) and (options.log_target or counts):
         asker = "`log_target`" if options.log_target else "A Poisson loss"
-        raise Invalid("negative_target", f"{asker} needs a target with no negative values, and {target.name!r} has some.")
+        raise Invalid(
+            "negative_target", f"{asker} needs a target with no negative values, and {target.name!r} has some."
+        )
     if counts and options.log_target:
         raise Invalid("bad_preprocessing", "A Poisson loss already works on the log scale. Leave `log_target` out.")
     if not candidate.entry.diet.negatives and options.scale and options.scale.method == "none":

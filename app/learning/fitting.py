@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
 import numpy as np
+from scipy.sparse import csr_array
 from sklearn.dummy import DummyClassifier, DummyRegressor
 
 from app.arrays import Floats
@@ -16,7 +17,7 @@ from app.inference.scorers import Matrix, Scorer, Stock
 from app.inference.scorers.stock import outputs_of
 from app.inference.values import Values
 from app.learning.candidates import Candidate
-from app.learning.catalogue.entry import Lesson, plain_fit
+from app.learning.catalogue.entry import Algorithm, Fit, Lesson, plain_fit
 from app.learning.compiling import compile_estimator, split_points
 from app.learning.estimators.base import Composed
 from app.learning.metrics import defined
@@ -25,6 +26,7 @@ from app.learning.results import FitDetails
 from app.learning.rows import Rows, sample
 
 PROBED_SPLITS = 200
+SPARSE_SHARE = 0.2
 log = logging.getLogger(__name__)
 
 
@@ -97,7 +99,7 @@ def fit_prepared(
         plain_fit(constant := DummyClassifier() if lesson.classes else DummyRegressor(), lesson)
         return FittedEstimator(prepared, constant, candidate.entry.tolerance)
     estimator = estimator_of(candidate, rows, seed, threads)
-    candidate.entry.fit(estimator, lesson)
+    _fit_of(candidate.entry, lesson)(estimator)
     return FittedEstimator(prepared, estimator, candidate.entry.tolerance)
 
 
@@ -110,7 +112,7 @@ def family_outputs(
         each = (outputs_of(fit_prepared(one, rows, prepared, lesson, seed).estimator, matrix) for one in family)
         return (_finished(prepared, outputs) for outputs in each)
     estimator, values = estimator_of(family[0], rows, seed), [one.params[entry.sweep.param] for one in family]
-    swept = entry.sweep.run(estimator, lambda changed: entry.fit(changed, lesson), entry.sweep.param, values, matrix)
+    swept = entry.sweep.run(estimator, _fit_of(entry, lesson), entry.sweep.param, values, matrix)
     return (_finished(prepared, outputs) for outputs in swept)
 
 
@@ -125,6 +127,18 @@ def estimator_of(candidate: Candidate, rows: Rows, seed: int, threads: int = 1) 
     if "n_estimators" in names and "n_jobs" in names:
         settings["n_jobs"] = threads
     return estimator.set_params(**settings)
+
+
+def _fit_of(entry: Algorithm, lesson: Lesson) -> Fit:
+    matrix = lesson.matrix
+    if entry.compress and isinstance(matrix, np.ndarray):
+        filled = matrix != 0
+        if np.count_nonzero(filled) < SPARSE_SHARE * matrix.size:
+            cells = np.flatnonzero(filled)  # Several times quicker than SciPy's own way from a dense matrix.
+            starts = np.searchsorted(cells, np.arange(0, matrix.size + 1, matrix.shape[1])).astype(np.int32)
+            columns = (cells % matrix.shape[1]).astype(np.int32)
+            lesson = replace(lesson, matrix=csr_array((matrix.take(cells), columns, starts), matrix.shape))
+    return Fit(entry.fit, lesson)
 
 
 def _maker(candidate: Candidate, rows: Rows) -> Any:

@@ -191,7 +191,9 @@ def _with_copies_grouped(rows: Rows, division: str, notices: list[Notice]) -> Ro
         # Copies that chain most groups together are natural repeats, and would leave nothing to split.
         if np.bincount(groups).max() > max(len(rows) / 10, 2 * np.bincount(rows.groups).max()):
             return rows
-    message = f"Rows that copy another: {repeats:,}. Copies stay on one side of every {division}, so as not to flatter it."
+    message = (
+        f"Rows that copy another: {repeats:,}. Copies stay on one side of every {division}, so as not to flatter it."
+    )
     notices.append(Notice("copied_rows", message))
     return replace(rows, groups=groups)
 

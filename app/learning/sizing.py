@@ -19,7 +19,9 @@ DENSE_TERMS = 300
 DATE_COLUMNS = 10
 
 
-def check_size(candidate: Candidate, features: Sequence[ColumnSummary], rows: int, outputs: int, limits: Limits) -> None:
+def check_size(
+    candidate: Candidate, features: Sequence[ColumnSummary], rows: int, outputs: int, limits: Limits
+) -> None:
     if (fits := _fits(candidate, outputs)) > MOST_FITS:
         message = f"The ensemble needs {fits:,} fits, and {MOST_FITS:,} is the most. Use fewer members, or nest less."
         raise Invalid("too_large_to_fit", message)
@@ -45,7 +47,9 @@ def _check_memory(
 ) -> None:
     for member in candidate.members:
         inner = 2 if candidate.algorithm.startswith("one_vs") else outputs
-        _check_memory(member, features, _member_rows(candidate, rows, outputs), inner, _copies(candidate, outputs), limits)
+        _check_memory(
+            member, features, _member_rows(candidate, rows, outputs), inner, _copies(candidate, outputs), limits
+        )
     if candidate.members:
         return
     entry, name = candidate.entry, candidate.algorithm
@@ -57,7 +61,9 @@ def _check_memory(
         raise Invalid("too_large_to_fit", message)
     width = _matrix_width(candidate, features)
     matrix_mb = 8 * MATRIX_COPIES * (width + outputs) * max(rows, 100) // MB
-    model_mb = 0 if matrix_mb > limits.max_fit_memory_mb else entry.memory(candidate.params, Shape(rows, width, outputs))
+    model_mb = (
+        0 if matrix_mb > limits.max_fit_memory_mb else entry.memory(candidate.params, Shape(rows, width, outputs))
+    )
     needed_mb = matrix_mb + int(copies * model_mb / MB)
     if needed_mb > limits.max_fit_memory_mb:
         smaller = "Lower `polynomial_degree` or `encode.max_levels`, or name fewer `features`"

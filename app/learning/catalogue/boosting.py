@@ -1,8 +1,10 @@
 """scikit-learn's boosters, and XGBoost."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Annotated, Any, Literal
 
+import numpy as np
 from pydantic import Field
 
 from app.learning.catalogue.entry import (
@@ -48,6 +50,8 @@ def _fit_gradient_boosting(estimator: Any, lesson: Lesson) -> None:
 def _fit_histogram_boosting(estimator: Any, lesson: Lesson) -> None:
     if not lesson.can_hold_out(estimator.validation_fraction):
         estimator.set_params(early_stopping=False)
+    if (blank := np.isnan(lesson.matrix).all(axis=0)).any():  # The library cannot bin a column with no value.
+        lesson = replace(lesson, matrix=np.where(blank, 0, lesson.matrix))
     plain_fit(estimator.set_params(categorical_features=list(lesson.native) or None), lesson)
 
 

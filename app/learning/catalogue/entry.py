@@ -75,6 +75,17 @@ def plain_fit(estimator: Any, lesson: Lesson, **more: object) -> None:
 
 
 @dataclass(frozen=True)
+class Fit:
+    """Fits any estimator of an entry on one lesson."""
+
+    how: Callable[[Any, Lesson], None]
+    lesson: Lesson
+
+    def __call__(self, estimator: Any) -> None:
+        self.how(estimator, self.lesson)
+
+
+@dataclass(frozen=True)
 class Sweep:
     """Scores many values of one parameter for little more than the cost of one.
 
@@ -82,7 +93,7 @@ class Sweep:
     """
 
     param: str
-    run: Callable[[Any, Callable[[Any], None], str, Sequence[Any], Matrix], Iterator[Floats]]
+    run: Callable[[Any, Fit, str, Sequence[Any], Matrix], Iterator[Floats]]
 
 
 @dataclass(frozen=True)
@@ -94,6 +105,7 @@ class Algorithm:
     `tolerance` is how closely a compiled scorer must agree with the estimator.
     `variant` gives the fields that differ under some parameters, and `conflicts` each refusal with whether it holds.
     `nests` is the parameter that names other entries; `estimators` are then functions in `learning.ensembles`.
+    `compress` is for an estimator that is quicker on a sparse copy of a matrix that is mostly zeros.
     `memory` is the bytes that a fit takes besides its matrix.
     `extra` is the optional package, and the project's extra, that it needs.
     """
@@ -110,6 +122,7 @@ class Algorithm:
     diet: Diet = Diet()
     fit: Callable[[Any, Lesson], None] = plain_fit
     sweep: Sweep | None = None
+    compress: bool = False
     calibrate: bool = False
     max_rows: int | None = None
     tolerance: float = 1e-9

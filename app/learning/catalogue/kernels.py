@@ -69,7 +69,9 @@ ENTRIES = (
         params={
             "kernel": Literal["rbf", "matern", "rational_quadratic", "dot_product"],
             "length_scale": Annotated[Positive | None, Field(description="Where the fit starts.")],
-            "optimizer": Annotated[Literal["fmin_l_bfgs_b"] | None, Field(description="Null keeps the kernel as given.")],
+            "optimizer": Annotated[
+                Literal["fmin_l_bfgs_b"] | None, Field(description="Null keeps the kernel as given.")
+            ],
             "n_restarts_optimizer": Annotated[int, Field(ge=0, le=20)],
         },
         task_params={"regression": {"noise_level": Positive}},

@@ -51,7 +51,6 @@ def _fit_coordinate_descent(estimator: Any, lesson: Lesson) -> None:
 def _fit_few_terms(estimator: Any, lesson: Lesson) -> None:
     """Terms beyond the matrix's rank, which one-hot columns lower, would get weights that are only rounding error."""
 
-
     rank = max(1, int(np.linalg.matrix_rank(np.atleast_2d(np.cov(lesson.matrix.T)), hermitian=True)))
     usual = max(min(rank, 10), rank // 2)
     plain_fit(estimator.set_params(n_nonzero_coefs=min(estimator.n_nonzero_coefs or usual, rank)), lesson)

@@ -21,11 +21,10 @@ from app.learning.catalogue.entry import (
     plain_fit,
 )
 from app.learning.catalogue.least_squares import ITERATIVE
-from app.learning.catalogue.sweeps import warm_path
+from app.learning.catalogue.sweeps import MOST_NEWTON_WEIGHTS, logistic_path
 
 Penalty = Literal["l2", "l1", "elasticnet"] | None
 L1_RATIOS = {"l2": 0.0, "l1": 1.0}
-MOST_NEWTON_WEIGHTS = 500
 EARLY_STOPPING = {"early_stopping": bool, "validation_fraction": HeldOut, "n_iter_no_change": Count}
 
 
@@ -108,7 +107,8 @@ ENTRIES = (
         simpler={"C": -1},
         diet=Diet(sparse=True),
         fit=_fit_logistic,
-        sweep=Sweep("C", warm_path),
+        sweep=Sweep("C", logistic_path),
+        compress=True,
         variant=lambda params: {"sweep": None} if params.get("penalty", "") in (None, "none") else {},
         conflicts=_logistic_conflicts,
     ),

@@ -20,7 +20,9 @@ from app.learning.catalogue.entry import (
 from app.learning.catalogue.linear import EARLY_STOPPING
 
 Units = Annotated[int, Field(ge=1, le=4096)]
-Layers = Annotated[Units | Annotated[list[Units], Field(min_length=1, max_length=10)], Field(description="Units a layer.")]
+Layers = Annotated[
+    Units | Annotated[list[Units], Field(min_length=1, max_length=10)], Field(description="Units a layer.")
+]
 LEAST_STEPS_AN_EPOCH = 10
 
 

@@ -1,21 +1,31 @@
 """Ways to score many values of one parameter from one fit. See `Sweep`."""
 
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any, TypeAlias
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
 from app.arrays import Floats
 from app.inference.scorers import Link, Matrix
 from app.inference.scorers.stock import outputs_of
+from app.learning.catalogue.entry import Fit as Fit
 
-Fit: TypeAlias = Callable[[Any], None]
+MOST_NEWTON_WEIGHTS = 500
 
 
 def warm_path(estimator: Any, fit: Fit, param: str, values: Sequence[Any], matrix: Matrix) -> Iterator[Floats]:
     for value in values:
         fit(estimator.set_params(warm_start=True, **{param: value}))
         yield outputs_of(estimator, matrix)
+
+
+def logistic_path(estimator: Any, fit: Fit, param: str, values: Sequence[float], matrix: Matrix) -> Iterator[Floats]:
+    from app.learning.estimators.newton_path import newton_path
+
+    plain = estimator.solver == "auto" and estimator.fit_intercept and not estimator.l1_ratio
+    if plain and fit.lesson.classes == 2 and fit.lesson.matrix.shape[1] <= MOST_NEWTON_WEIGHTS:
+        return (scorer.score(matrix) for scorer in newton_path(fit.lesson, values))
+    return warm_path(estimator, fit, param, values, matrix)
 
 
 def forest_sizes(estimator: Any, fit: Fit, param: str, values: Sequence[int], matrix: Matrix) -> Iterator[Floats]:

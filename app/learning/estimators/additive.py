@@ -16,8 +16,10 @@ from app.learning.estimators.base import Composed
 
 DEGREE = 3
 POINTS_A_SPAN = 16
-# The penalty on a measurement's line, and on a curve's size against that on its bends.
-SLIGHT = 0.01
+# Penalties: on a measurement's line in a regression, and on a curve's size as a share of that on its bends.
+LINE_PENALTY = 0.01
+SIZE_PENALTY = 0.05
+ROWS_TO_BEND = 200
 
 
 @dataclass(frozen=True)
@@ -47,7 +49,7 @@ class Additive(Composed):
         matrix, width = lesson.matrix, lesson.matrix.shape[1]
         bases = [basis for column in range(width) if (basis := self._basis(column, matrix[:, column]))]
         stretch = np.ones(width)
-        stretch[[basis.column for basis in bases]] = SLIGHT**-0.5
+        stretch[[basis.column for basis in bases]] = 1 if lesson.classes else LINE_PENALTY**-0.5
         terms = np.hstack([matrix * stretch, *(basis.at(matrix[:, basis.column]) for basis in bases)])
         fitted = _penalised_fit(Lesson(terms, lesson.y, lesson.weights))
         outputs = [Output(column) for column in range(width)]
@@ -62,13 +64,13 @@ class Additive(Composed):
 
     def _basis(self, column: int, values: Floats) -> _Basis | None:
         """None for flags and other columns with too few values to bend, such as a rare word's."""
-        distinct = np.unique(values)
-        if len(distinct) < 3 or (values == distinct[0]).mean() > 0.9:
+        above = values[values > values.min()]
+        if len(above) < min(len(values) / 2, ROWS_TO_BEND) or np.ptp(above) == 0:
             return None
-        knots = np.unique(np.quantile(values, np.linspace(0, 1, self.n_knots), method="nearest"))
+        knots = np.union1d(values.min(), np.quantile(above, np.linspace(0, 1, self.n_knots)[1:], method="nearest"))
         identity = np.eye(len(knots) + DEGREE - 1)
         bends = np.diff(identity, 2, axis=0)
-        penalty = self.alpha * (bends.T @ bends + SLIGHT * identity)
+        penalty = self.alpha * (bends.T @ bends + SIZE_PENALTY * identity)
         return _Basis(column, knots, np.linalg.inv(np.linalg.cholesky(penalty)).T.astype(np.float64))
 
 

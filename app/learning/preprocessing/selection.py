@@ -4,12 +4,14 @@ from collections.abc import Callable
 
 import numpy as np
 from sklearn.ensemble import ExtraTreesClassifier, ExtraTreesRegressor
-from sklearn.feature_selection import f_classif, f_regression
+from sklearn.feature_selection import f_classif, r_regression
 from sklearn.linear_model import LassoCV
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import LinearSVC
 
 from app.arrays import Floats, Ints
+from app.inference.encoding import Encoding
+from app.inference.features import Features
 from app.inference.scorers.base import Matrix
 from app.inference.steps import Selection
 from app.inference.tasks import Classification
@@ -20,9 +22,18 @@ from app.learning.rows import Rows
 MOST_COMPARED = 2000
 
 
-def fit_selection(matrix: Matrix, rows: Rows, select: Select, seed: int) -> Selection:
+def fit_selection(matrix: Matrix, rows: Rows, select: Select, seed: int, features: Features | None = None) -> Selection:
+    if select.method == "variance" and features:
+        matrix = matrix * _scales(features, matrix.shape[1])
     ranked = METHODS[select.method](matrix, rows, select, seed)[: select.k]
     return Selection(np.sort(ranked) if len(ranked) else np.zeros(1, np.int64))
+
+
+def _scales(features: Features, width: int) -> Floats:
+    """What each column was divided by. Once standardised, all have the same variance."""
+    first = features.blocks[0]
+    scales = first.outputs["scale"] if isinstance(first, Encoding) else np.empty(0)
+    return np.pad(scales, (0, width - len(scales)), constant_values=1).astype(np.float64)
 
 
 def _ranked(merit: Floats, select: Select, least: float) -> Ints:
@@ -35,8 +46,9 @@ def _variance(matrix: Matrix, rows: Rows, select: Select, seed: int) -> Ints:
 
 
 def _merit(matrix: Matrix, rows: Rows) -> Floats:
-    test = f_classif if isinstance(rows.task, Classification) else f_regression
-    merit: Floats = np.nan_to_num(test(matrix, rows.y)[0])
+    """Rounding can make the F statistic of a perfect column hugely negative."""
+    ties = f_classif(matrix, rows.y)[0] if isinstance(rows.task, Classification) else r_regression(matrix, rows.y)
+    merit: Floats = np.abs(np.nan_to_num(ties))
     return merit
 
 
