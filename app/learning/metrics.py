@@ -187,7 +187,7 @@ RATES: dict[str, OfCounts] = {
     "false_negative_rate": lambda c: ratio(c.actual - c.tp, c.actual),
     "lift": lambda c: ratio(c.tp * c.total, c.predicted * c.actual),
 }
-AREAS: dict[str, OfRanking] = {"roc_auc": Ranking.roc_auc, "pr_auc": Ranking.pr_auc}
+AREAS: dict[str, OfRanking] = {"roc_auc": lambda ranking: ranking.roc_auc, "pr_auc": lambda ranking: ranking.pr_auc}
 METRICS: dict[TaskName, dict[str, Metric]] = {
     "classification": {metric.name: metric for metric in _classification_metrics()},
     "regression": {metric.name: metric for metric in _regression_metrics()},

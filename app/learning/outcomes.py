@@ -52,9 +52,11 @@ class Ranking:
     def fp(self) -> Floats:
         return self.misses.cumsum()
 
+    @cached_property
     def roc_auc(self) -> float:
         return float(ratio(self.misses @ (self.tp - self.hits / 2), self.tp[-1] * self.fp[-1]))
 
+    @cached_property
     def pr_auc(self) -> float:
         """Average precision, which unlike the trapezium rule does not flatter a model with few distinct scores."""
         flagged = np.maximum(self.tp + self.fp, np.finfo(np.float64).tiny)

@@ -13,7 +13,7 @@ from app.learning.reports.version_shapes import Report
 from app.learning.results import TEST, Card, Evidence
 from app.models import Version
 from app.schemas.reports import ReportOut
-from app.services import learning_curves
+from app.services import influence, learning_curves
 from app.services.context import Context
 from app.services.loaded import Loaded
 from app.services.predictions import as_array, output_names
@@ -29,7 +29,7 @@ _CARD = TypeAdapter(Card)
 def report(context: Context, model: str, version: str) -> bytes:
     """A `ReportOut`."""
     ref = context.snapshot.current(model, version)
-    more_plots = [LEARNING_CURVE] if learning_curves.exists(context, ref) else []
+    more_plots = [*influence.PLOTS, *[LEARNING_CURVE] * learning_curves.exists(context, ref)]
     return context.helpers.call(_reply, context.loaded, context.storage, ref, _card(context, ref), more_plots)
 
 

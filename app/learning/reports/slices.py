@@ -36,8 +36,7 @@ def slice_of(outcomes: Outcomes, metric: Metric, column: Column, cells: Cells, s
 
 def _ranges(column: Column, numbers: Floats) -> tuple[Ints, list[Label | None]]:
     """Ranges with about as many rows each, then one group for missing values."""
-    known = ~np.isnan(numbers)
-    tops = np.unique(np.quantile(numbers[known], np.linspace(0, 1, RANGES + 1)[1:], method="inverted_cdf"))
+    tops = np.unique([part[-1] for part in np.array_split(np.sort(numbers[~np.isnan(numbers)]), RANGES)])
     positions = tops.searchsorted(numbers)
     ends = [(numbers[positions == at].min(), top) for at, top in enumerate(tops)]
     return positions, [*(f"{column.show(low)} to {column.show(high)}" for low, high in ends), None]

@@ -89,7 +89,8 @@ class _Reader:
         if origin.form is Form.MISSING or threshold > origin.high:
             return f"{item.column.name} is {'not ' * left}missing"
         if origin.form is Form.EQUALS:
-            return f"not {name}" if left else name
+            sign = name.index(" = ", len(item.column.name))
+            return f"{name[:sign]} !={name[sign + 2 :]}" if left else name
         if item.column.type in (ColumnType.CATEGORY, ColumnType.BOOLEAN):
             condition = self._among(origin, split, left)
         else:

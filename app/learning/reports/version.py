@@ -10,6 +10,7 @@ from pydantic import JsonValue
 from app.inference.bundle import Bundle
 from app.inference.scorers import Linear, Trees
 from app.learning.candidates import PREPROCESSING
+from app.learning.explaining.coverage import measured_coverage
 from app.learning.metrics import metric_named
 from app.learning.outcomes import Outcomes
 from app.learning.progress import Trial
@@ -65,6 +66,7 @@ def report_of(card: Card, bundle: Bundle, evidence: Evidence) -> Report:
         assumptions=checks,
         tree=tree,
         surface=surface_of(bundle.predictor, rows),
+        coverage=measured_coverage(bundle, evidence.test),
         notices=list(card.notices),
     )
 

@@ -4,6 +4,7 @@ from typing import Literal
 
 from pydantic import Field, JsonValue
 
+from app.learning.explaining.coverage import Coverage
 from app.learning.reports.shapes import Finding, Scorecard, Shape
 from app.learning.results import VersionMetrics
 from app.notices import Notice
@@ -26,7 +27,7 @@ class ValidationCurve(Shape):
 
 
 class LossCurve(Shape):
-    """By iteration, as the estimator itself recorded them."""
+    """By iteration, as the estimator recorded them. For `mlp`, `validation` is a score: accuracy or r2."""
 
     train: list[float]
     validation: list[float]
@@ -121,6 +122,7 @@ class Report(Scorecard):
     assumptions: list[Assumption]
     tree: Tree | None
     surface: Surface | None
+    coverage: list[Coverage] = Field(description="How often conformal intervals or sets held on the test rows.")
     notices: list[Notice]
 
 

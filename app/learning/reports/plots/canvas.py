@@ -10,7 +10,7 @@ import matplotlib as mpl
 from cycler import cycler
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter
+from matplotlib.ticker import EngFormatter, FuncFormatter, ScalarFormatter
 
 # Paul Tol's and Okabe and Ito's colours, which stay distinct under colour blindness.
 PALETTE = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#882255", "#999933", "#332288", "#777777")
@@ -24,6 +24,8 @@ def svg(draw: Callable[[Axes], None]) -> bytes:
         warnings.filterwarnings("ignore", "Glyph .* missing")  # The viewer's fonts draw the text, not ours.
         figure = Figure(figsize=(6.8, 4.6), layout="constrained")
         draw(figure.add_subplot())
+        for axes in figure.axes:
+            _shorten_large_ticks(axes)
         buffer = io.BytesIO()
         figure.savefig(buffer, format="svg", metadata={"Date": None, "Creator": None})
         return buffer.getvalue()
@@ -75,6 +77,12 @@ def set_height(axes: Axes, inches: float, width: float = 6.8) -> None:
     figure = axes.get_figure(root=True)
     assert figure is not None
     figure.set_size_inches(width, inches)
+
+
+def _shorten_large_ticks(axes: Axes) -> None:
+    for axis, (low, high) in (axes.xaxis, axes.get_xlim()), (axes.yaxis, axes.get_ylim()):
+        if isinstance(axis.get_major_formatter(), ScalarFormatter) and high - low > max(1e5, abs(high) / 1000):
+            axis.set_major_formatter(EngFormatter(sep=""))
 
 
 def _set_style() -> None:

@@ -54,10 +54,9 @@ def learning_curve(curve: LearningCurve, axes: Axes) -> None:
 
 def loss_curve(report: Report, axes: Axes) -> None:
     assert report.loss_curve
-    for name, losses, shade in (
-        ("training", report.loss_curve.train, ORANGE),
-        ("validation", report.loss_curve.validation, BLUE),
-    ):
+    checked = "validation score" if report.algorithm == "mlp" else "validation loss"
+    curves = {"training loss": (report.loss_curve.train, ORANGE), checked: (report.loss_curve.validation, BLUE)}
+    for name, (losses, shade) in curves.items():
         if losses:
             axes.plot(range(1, len(losses) + 1), losses, color=shade, label=name)
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
@@ -137,7 +136,7 @@ def _draw_branch(
     for line, _ in children:
         axes.plot([depth, depth + 0.5, depth + 0.5, depth + 1], [y, y, line, line], color=GREY, linewidth=1)
     answer = number(float(branch.prediction)) if branch.probability is None else text(branch.prediction, 12)
-    sure = "" if branch.probability is None else f" {branch.probability:.0%}"
+    sure = "" if branch.probability is None else f" ({branch.probability:.0%})"
     note = f"{text(branch.condition or 'all rows', 30)}\n{answer}{sure} · {branch.share:.0%} of rows"
     edge = colour(labels.index(branch.prediction) if labels else 0)
     box = {"boxstyle": "round,pad=0.4", "facecolor": "white", "edgecolor": edge, "linewidth": 0.8 if children else 1.8}
