@@ -8,6 +8,8 @@ import numpy as np
 
 from app.arrays import Floats
 from app.errors import Damaged
+from app.inference import composed  # noqa: F401  Stored predictors name its classes.
+from app.inference.conformal import Conformal
 from app.inference.packing import pack, packable, unpack
 from app.inference.predictors import Predictor
 from app.inference.signature import Signature
@@ -36,6 +38,7 @@ class Bundle:
     provenance: Provenance
     check_values: Values
     check_outputs: Floats
+    conformal: Conformal | None = None
 
     def to_bytes(self) -> bytes:
         return pack(self)

@@ -108,6 +108,11 @@ class Preprocessing(Options):
     log_target: bool | None = Field(None, description="Fit on the target's log; predictions keep its own units.")
     outliers: Annotated[Outliers | None, _or_named(OutlierMethod | Outliers | None)] = None
     polynomial_degree: int | None = Field(None, ge=0, le=30, description="Powers and interactions of number columns.")
+    ramps: int | None = Field(None, ge=0, le=64, description="Add so many linear pieces of each number, by quantile.")
+    arithmetic: int | None = Field(
+        None, ge=0, le=100, description="Add the best so many sums, differences, products and ratios of two numbers."
+    )
+    value_means: bool | None = Field(None, description="Also target-encode numbers that repeat, as codes do.")
     select: Annotated[Select | None, _or_named(SelectMethod | Select | None)] = None
     reduce: Annotated[Reduce | None, _or_named(ReduceMethod | Reduce | None)] = None
     class_weight: Literal["balanced"] | dict[str, PositiveFloat] | None = None

@@ -10,8 +10,9 @@ import numpy as np
 from app.arrays import Floats
 from app.errors import Failed
 from app.inference.bundle import Bundle, Provenance, agree
+from app.inference.conformal import fit_conformal
 from app.inference.ngrams import WORD
-from app.inference.predictors import Finished
+from app.inference.predictors import Finished, Predictor
 from app.inference.tasks import Classification
 from app.inference.values import UNSEEN, Values
 from app.learning.judging import Policy
@@ -45,8 +46,7 @@ def publish(shared: Callable[[], Problem], draft: Draft, threads: int) -> Traine
     problem, task = shared(), draft.policy.task
     train, test = replace(problem.train, task=task), replace(problem.test, task=task)
     with warnings.catch_warnings(action="ignore"):
-        data, details = _checked_bundle(problem, draft, threads)
-    predictor = Bundle.from_bytes(data).predictor
+        data, predictor, details = _checked_bundle(problem, draft, threads)
     fitted, held_out = _sample(train, problem.seed), _sample(test, problem.seed)
     tested = predictor.predict(test.values) if len(test) else np.empty((0, task.width))
     baseline = baseline_output(train)
@@ -68,7 +68,8 @@ def publish(shared: Callable[[], Problem], draft: Draft, threads: int) -> Traine
     return Trained(card, data, evidence.to_bytes())
 
 
-def _checked_bundle(problem: Problem, draft: Draft, threads: int) -> tuple[bytes, FitDetails]:
+def _checked_bundle(problem: Problem, draft: Draft, threads: int) -> tuple[bytes, Predictor, FitDetails]:
+    """The bytes to store, and the predictor as it is read back from them."""
     train, calibration = problem.train, draft.policy.calibration
     fitted = draft.fit(train, problem.seed, threads)
     synthetic, probes = check_values(train), probe_values(problem.test if len(problem.test) else train, train)
@@ -77,15 +78,16 @@ def _checked_bundle(problem: Problem, draft: Draft, threads: int) -> tuple[bytes
         raise Failed("fit_failed", "The fit diverged: its predictions are not finite.")
     if calibration:
         predictor, expected = Finished(predictor, calibration), calibration.apply(expected)
-    bundle = Bundle(
-        train.signature, draft.policy.task, predictor, draft.provenance, synthetic, predictor.predict(synthetic)
-    )
+    task, checked = draft.policy.task, predictor.predict(synthetic)
+    conformal = fit_conformal(task, draft.cv.y, draft.cv.outputs)
+    bundle = Bundle(train.signature, task, predictor, draft.provenance, synthetic, checked, conformal)
     data = bundle.to_bytes()
-    if not agree(Bundle.from_bytes(data).predictor.predict(probes), expected, 10 * fitted.tolerance):
+    reloaded = Bundle.from_bytes(data).predictor
+    if not agree(reloaded.predict(probes), expected, 10 * fitted.tolerance):
         raise Failed(
             "bundle_disagrees", "The stored model does not give the fitted model's answers, so it was not kept."
         )
-    return data, fitted.details
+    return data, reloaded, fitted.details
 
 
 def probe_values(real: Rows, train: Rows) -> Values:

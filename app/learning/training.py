@@ -9,8 +9,9 @@ import numpy as np
 
 from app.inference.bundle import Provenance, installed_libraries
 from app.inference.tasks import Classification
-from app.learning.auto import DEFAULT_BUDGET_SECONDS, auto
-from app.learning.catalogue import AUTO, algorithm_named
+from app.learning.auto import DEFAULT_BUDGET_SECONDS, auto, with_affordable_folds
+from app.learning.candidates import Candidate
+from app.learning.catalogue import AUTO
 from app.learning.clock import Clock
 from app.learning.fitting import fit
 from app.learning.judging import Judge, Policy
@@ -22,7 +23,7 @@ from app.learning.results import Card, Predictions, RowCounts, Trained, VersionM
 from app.learning.runner import Runner
 from app.learning.search import candidate_of, search
 from app.learning.study import Choice, Study, within
-from app.learning.thresholds import EVEN, needs_predictions
+from app.learning.thresholds import needs_predictions, threshold_notices
 from app.limits import Limits
 from app.notices import Notice
 from app.tables.table import Table
@@ -39,6 +40,8 @@ def train(
     clock = Clock(recipe.time_budget_seconds or (DEFAULT_BUDGET_SECONDS if recipe.algorithm == AUTO else math.inf))
     monitor.on_progress(Progress(0, 1, "Reading the table"))
     problem = _with_needed_folds(runner.submit(partial(_load_problem, load, recipe, limits)).result(), recipe)
+    if recipe.algorithm == AUTO:
+        problem = with_affordable_folds(problem, recipe, clock.budget_seconds * runner.slots)
     study = Study(problem, runner.share(problem), Judge.of(problem, recipe), runner, monitor, clock)
     choice = _choose(study, recipe, limits)
     draft = _draft(study, recipe, choice, Provenance(recipe.model_dump_json(), dataset_hash, installed_libraries()))
@@ -64,7 +67,8 @@ def _with_needed_folds(problem: Problem, recipe: Recipe) -> Problem:
         return problem
     share, metric = (problem.train.y == task.positive).mean(), Judge.of(problem, recipe).metric
     chooses_threshold = task.positive is not None and needs_predictions(recipe.threshold, metric, share)
-    if not chooses_threshold and not algorithm_named(recipe.algorithm).calibrate:
+    entry = Candidate.of(recipe.algorithm, task.name, recipe.params, recipe.preprocessing).entry
+    if not chooses_threshold and not entry.calibrate:
         return problem
     notice = Notice(
         "cross_validated", "The threshold or the calibration needs out-of-fold predictions, so folds were run."
@@ -90,11 +94,8 @@ def _draft(study: Study, recipe: Recipe, choice: Choice, provenance: Provenance)
     problem, judge, task = study.problem, study.judge, choice.policy.task
     binary = task if isinstance(task, Classification) and task.positive is not None else None
     notices = problem.notices
-    if binary and binary.threshold != EVEN and not isinstance(recipe.threshold, float):
-        why = "as `threshold` asks" if recipe.threshold else f"for the best {judge.metric.name}"
-        if not recipe.threshold and not needs_predictions(None, judge.metric, 1.0):
-            why = "because at 0.5 the rare class would hardly ever be flagged"
-        notices += (Notice("threshold_chosen", f"The threshold is {binary.threshold:.4g}, chosen out of fold {why}."),)
+    if binary and choice.cv:
+        notices += tuple(threshold_notices(binary, judge.y, choice.cv.outputs, recipe.threshold, judge.metric))
     card = Card(
         task=task.name,
         target=recipe.target,

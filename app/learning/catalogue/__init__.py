@@ -23,7 +23,7 @@ from app.learning.recipe import Range
 
 AUTO = "auto"
 FAMILIES = (least_squares, linear, generative, kernels, trees, boosting, boosters, networks, portfolio, ensembles)
-ALGORITHMS = {entry.name: entry for family in FAMILIES for entry in family.ENTRIES}
+ALGORITHMS: dict[str, Algorithm] = {entry.name: entry for family in FAMILIES for entry in family.ENTRIES}
 
 
 @dataclass(frozen=True)

@@ -65,13 +65,14 @@ def _target_means(
     source: int, codes: Ints, levels: int, rows: Rows, options: Preprocessing, seed: int
 ) -> Iterator[Encoded]:
     parts = deal(rows, ENCODING_FOLDS, seed)
-    for target in _targets(rows):
+    for target in numeric_targets(rows):
         table, crossed = smoothed_means(codes, levels + 2, target, parts)
         output = _lookup(source, table, codes, options)
         yield Encoded(output, (crossed - output.shift) / output.scale)
 
 
-def _targets(rows: Rows) -> list[Floats]:
+def numeric_targets(rows: Rows) -> list[Floats]:
+    """The target itself, or indicators of its commonest classes."""
     if not isinstance(rows.task, Classification):
         return [rows.y]
     commonest = np.argsort(-np.bincount(rows.y.astype(np.int64)), kind="stable")

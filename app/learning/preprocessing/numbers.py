@@ -11,7 +11,8 @@ from app.inference.encoding import DAY_SECONDS, Encoding, Form, Output, Read
 from app.learning.options import Impute, Preprocessing
 from app.learning.rows import Rows
 
-CALENDAR = (Read.MONTH, Read.DAY, Read.WEEKDAY, Read.HOUR)
+# Days that training must span. Until a part has come round again it is only elapsed time, and mispredicts what follows.
+CALENDAR = {Read.MONTH: 548, Read.DAY: 46, Read.WEEKDAY: 11, Read.HOUR: 1.5}
 QUANTILE_KNOTS = 65
 
 
@@ -86,7 +87,8 @@ def date_outputs(source: int, rows: Rows, options: Preprocessing) -> Iterator[Ou
     elapsed, *gaps = number_outputs(Output(source), rows, options)
     yield replace(elapsed, shift=start, scale=DAY_SECONDS) if (elapsed.shift, elapsed.scale) == (0, 1) else elapsed
     yield from gaps
-    for part in CALENDAR:
+    days = (np.fmax.reduce(seconds) - start) / DAY_SECONDS
+    for part in (part for part, least in CALENDAR.items() if days >= least):
         column = column_of(Output(source, part), rows)
         distinct = np.unique(column[~np.isnan(column)])
         if len(distinct) < 2:

@@ -16,6 +16,7 @@ from app.inference.steps import Products, Projection, Step
 from app.learning.catalogue.entry import Diet
 from app.learning.options import Preprocessing, Text
 from app.learning.preprocessing.categories import Encoded, category_outputs
+from app.learning.preprocessing.derived import derived_outputs
 from app.learning.preprocessing.numbers import date_outputs, fences, number_outputs, shift_and_scale
 from app.learning.preprocessing.reduction import fit_reduction
 from app.learning.preprocessing.selection import fit_selection
@@ -27,6 +28,7 @@ from app.tables.columns import ColumnType
 
 SHOWN_COMPONENTS = 10
 SHOWN_LOADINGS = 200
+CONTINUOUS = (Form.SAME, Form.INTERPOLATE)
 
 
 @dataclass(frozen=True)
@@ -45,18 +47,22 @@ class Prepared:
 def prepare(rows: Rows, options: Preprocessing, diet: Diet, seed: int) -> Prepared:
     rows = _without_dropped(rows, options)
     finish = fit_target(rows, bool(options.log_target), diet.standard_target)
+    y = for_estimator(rows, finish)
+    if options.log_target:
+        rows = replace(rows, y=y.astype(np.float64))
     encoded = list(_outputs(rows, options, seed)) or [Encoded(Output(0, form=Form.MISSING))]
+    encoded += derived_outputs(rows, options, seed)
     blocks, matrices = zip(_encode(encoded, rows, options), *_texts(rows, options, diet), strict=True)
     features, matrix, details = Features(blocks), side_by_side(matrices), FitDetails()
     if options.select:
-        features, matrix = _then(features, matrix, fit_selection(matrix, rows, options.select, seed))
+        features, matrix = _then(features, matrix, fit_selection(matrix, rows, options.select, seed, features))
     if options.reduce:
         step, explained = fit_reduction(matrix, rows, options.reduce, seed)
         loadings = _loadings(step, features.names(rows.signature)) if isinstance(step, Projection) else {}
         details = FitDetails(explained_variance=tuple(explained.tolist()), components=loadings)
         features, matrix = _then(features, matrix, step)
     native = [column for column, item in enumerate(encoded) if item.is_native]
-    return Prepared(features, finish, matrix, for_estimator(rows, finish), row_weights(rows, options), native, details)
+    return Prepared(features, finish, matrix, y, row_weights(rows, options), native, details)
 
 
 def _without_dropped(rows: Rows, options: Preprocessing) -> Rows:
@@ -96,9 +102,6 @@ def _encode(encoded: list[Encoded], rows: Rows, options: Preprocessing) -> tuple
     numbers = set(rows.signature.positions(ColumnType.NUMBER))
     raised = [c for c, item in enumerate(encoded) if item.output.form in CONTINUOUS and item.output.source in numbers]
     return _then(Features((encoding,)), matrix, _fit_products(matrix, raised, options))
-
-
-CONTINUOUS = (Form.SAME, Form.INTERPOLATE)
 
 
 def _fit_products(matrix: Floats, raised: list[int], options: Preprocessing) -> Products:
