@@ -17,6 +17,7 @@ class Limits(BaseModel):
     max_classes: PositiveInt = Field(1000, description="Classes of a target.")
     max_candidates: PositiveInt = Field(10_000, description="Candidates in one search.")
     max_queued_jobs: PositiveInt = Field(1000, description="Jobs waiting for a worker.")
+    max_explain_seconds: PositiveInt = Field(30, description="Work on the rows of one explanation request.")
     max_fit_memory_mb: PositiveInt = Field(8192, description="Memory of one fit.")
 
     def describe(self, name: str) -> str:

@@ -139,7 +139,7 @@ class Column:
             if text.lower() in self._nulls:
                 return None
             return text_of(float(text)) if FRACTION.fullmatch(text) else text
-        text = unicodedata.normalize("NFC", text)
+        text = unicodedata.normalize("NFC", text).replace("\u00a0", " ")
         return self._spelled.get(text.casefold(), text)
 
     def _number(self, text: str, decimal: str) -> float:
@@ -166,9 +166,11 @@ class Column:
 
     def _read_common(self, cells: Cells) -> Floats | None:
         """A whole column at once, with NaN for what `read_cell` must see; None where there is no short cut."""
+        if len(cells) <= _FEW:
+            return None
         if isinstance(cells, ARROW):
             numbers = self._read_arrow(plain(cells))
-        elif self.type is ColumnType.NUMBER and len(cells) > _FEW and _JSON_NUMBERS.issuperset(map(type, cells)):
+        elif self.type is ColumnType.NUMBER and _JSON_NUMBERS.issuperset(map(type, cells)):
             numbers = None
             with suppress(OverflowError):
                 numbers = np.array(cells, np.float64)
@@ -184,11 +186,13 @@ class Column:
             return to_floats(cells)
         if self.type is ColumnType.DATETIME and pa.types.is_timestamp(cells.type):
             return to_seconds(cells)
-        if not is_text(cells) or len(cells) <= _FEW:
+        if not is_text(cells):
             return None
         if self.type is ColumnType.NUMBER:
             return parse_numbers(cells, self.decimal)
-        return parse_dates(cells) if self.type is ColumnType.DATETIME and not self.date_format else None
+        if self.type is ColumnType.DATETIME and not self.date_format:
+            return parse_dates(cells, self.date_order)
+        return None
 
     def _read_each(self, cells: Cells, rows: Ints | None = None) -> tuple[Ints, list[float | str | None]]:
         """`read_cell` on each distinct cell. `rows` are the cells' row numbers, where they are not 0, 1, 2..."""
@@ -221,6 +225,8 @@ def refusal(read: Callable[[Any], object], cell: object) -> str | None:
 
 
 def _distinct(cells: Cells) -> tuple[Ints, Sequence[object]]:
+    if isinstance(cells, ARROW) and len(cells) <= _FEW:
+        return np.arange(len(cells)), plain(cells).to_pylist()
     if isinstance(cells, ARROW):
         positions, distinct = encode(cells)
         return positions, distinct.to_pylist()

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from app.arrays import Floats
-from app.tables.cells import Arrow, to_floats
+from app.tables.cells import Arrow, encode, to_floats
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 EARLIEST, LATEST = -62_135_596_800, 253_402_300_799  # The years 1 to 9999.
@@ -65,8 +65,21 @@ def by_format(text: str, date_format: str) -> datetime | None:
     return moment.replace(tzinfo=moment.tzinfo or UTC)
 
 
-def parse_dates(texts: Arrow) -> Floats:
-    """A short cut through ISO 8601. Where it gives NaN, `parse_date` has the last word."""
+def parse_dates(texts: Arrow, order: str | None) -> Floats:
+    """A short cut through the common spellings. Where it gives NaN, `parse_date` has the last word."""
+    if order is None:
+        return _parse_iso(texts)
+    # Days and times of day repeat far more than their pairs do.
+    parts = pc.extract_regex(texts, r"^(?P<day>[\d./-]+) (?P<time>\d\d?:\d\d(?::\d\d)?(?: [AP]M)?)$")
+    seconds = np.zeros(len(texts))
+    for name, start in (("day", ""), ("time", "1970-01-01 ")):
+        positions, distinct = encode(pc.struct_field(parts, name))
+        values = [parse_date(start + text, order) for text in distinct.to_pylist()]
+        seconds += np.array([*values, None], np.float64)[positions]
+    return seconds
+
+
+def _parse_iso(texts: Arrow) -> Floats:
     day, time = r"^[12]\d{3}-\d\d-\d\d", r"[T ]\d\d:\d\d(:\d\d(\.\d{1,6})?)?"
     seconds = np.full(len(texts), np.nan)
     for pattern, zone in ((f"{day}({time})?$", None), (rf"{day}{time}(Z|[-+][01]\d:[0-5]\d)$", "UTC")):

@@ -31,13 +31,15 @@ class _Record:
     end: int  # The offset of the byte after it.
 
 
-def find_delimiter(data: bytes) -> str:
-    import clevercsv
-
+def find_delimiter(data: bytes, expected: Sequence[str]) -> str:
     if declared := _DECLARED.match(data):
         return declared[1].decode()
     sample = data[:_SAMPLE_BYTES].decode(errors="ignore")
-    dialect = clevercsv.Detector().detect(sample, delimiters=[",", ";", "\t", "|"])
+    if expected and {name.strip('"\r') for name in sample.partition("\n")[0].split(",")}.issuperset(expected):
+        return ","  # Detection would cost more than the prediction that the file is sent for.
+    import clevercsv
+
+    dialect = clevercsv.Detector().detect(sample.replace("\0", ""), delimiters=[",", ";", "\t", "|"])
     return (dialect and dialect.delimiter) or ","
 
 
@@ -57,7 +59,7 @@ def read_delimited(
         schema = _schema(len(layout.names))
         rows = _regular_rows(islice(_records(data, delimiter), layout.start, None), layout.names)
         cells = gather(_batches(rows, schema), schema, limits)
-    return tidy(cells, layout)
+    return tidy(cells, layout, options.keep_blank_rows)
 
 
 def _schema(width: int) -> pa.Schema:
@@ -121,7 +123,7 @@ def _regular_rows(records: Iterable[_Record], names: list[str]) -> Iterator[list
     note = None
     for record in records:
         fields = record.fields
-        if len(fields) < 2 and not "".join(fields).strip():
+        if not fields or (len(fields) == 1 < width and not fields[0].strip()):
             continue
         if any(field.strip() for field in fields[width:]):
             raise _ragged(record, width)

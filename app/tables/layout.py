@@ -64,7 +64,7 @@ def find_layout(head: Sequence[Row], header_row: int | None, expected: Sequence[
     return Layout(names, top, notices)
 
 
-def tidy(cells: pa.Table, layout: Layout) -> tuple[pa.Table, list[Notice]]:
+def tidy(cells: pa.Table, layout: Layout, keep_blank_rows: bool) -> tuple[pa.Table, list[Notice]]:
     """The rows under the header, named, without what is no part of the table."""
     named = [
         (name or f"Unnamed: {position}", column)
@@ -80,6 +80,8 @@ def tidy(cells: pa.Table, layout: Layout) -> tuple[pa.Table, list[Notice]]:
     if left_out := [_first_text(_row(cells, row)) for row in (np.flatnonzero(filled[end:]) + end).tolist()]:
         message = f"Totals or notes under the table were left out: {', '.join(map(quote, left_out))}."
         notices.append(Notice("footer_rows", message))
+    if keep_blank_rows:
+        return cells[:end] if left_out else cells, notices
     if blank := end - int(filled[:end].sum()):
         notices.append(Notice("blank_rows", f"Rows with no value at all were left out: {blank:,}."))
         return cells[:end].filter(filled[:end]), notices

@@ -19,8 +19,10 @@ class ReadOptions:
     header_row: int | None = None  # Counted from 1; 0 for a file without a header.
     sheet: str | None = None
     like: tuple[Column, ...] = ()
+    keep_blank_rows: bool = False
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "types", {name: ColumnType(kind) for name, kind in self.types.items()})
         if self.delimiter in ("tab", "\\t"):
             object.__setattr__(self, "delimiter", "\t")
         if self.delimiter and (len(self.delimiter.encode()) != 1 or self.delimiter in '"\r\n\0'):

@@ -17,7 +17,7 @@ import pyarrow.parquet as pq
 from app.errors import Fault, Invalid
 from app.limits import MB, Limits
 from app.notices import Notice
-from app.tables.cells import plain
+from app.tables.cells import is_numeric, plain
 from app.tables.column_types import conform
 from app.tables.columns import Column
 from app.tables.delimited import find_delimiter, read_delimited
@@ -29,9 +29,10 @@ from app.tables.workbooks import read_workbook
 
 _GZIP, _ZIP, _XLS = b"\x1f\x8b", b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 _PARQUET, _ARROW_FILE, _ARROW_STREAM = b"PAR1\x15", b"ARROW1\0\0", b"\xff\xff\xff\xff"
+_USUAL = (pa.float64(), pa.string(), pa.int64(), pa.large_string(), pa.bool_())
 _WORKBOOK_PARTS = {"[Content_Types].xml", "META-INF/manifest.xml"}
 _BESIDE_THE_TABLE = re.compile(r"(^|/)(__MACOSX/|\.|readme|licen[cs]e|metadata)|/$|\.(md|pdf|names)$", re.IGNORECASE)
-_NOT_A_TABLE = re.compile(rb"(?is)\s*<(!doctype|html|\?xml)|%PDF-|.{0,200}[\x00-\x08]")
+_NOT_A_TABLE = re.compile(rb"(?i)\s*<(!doctype|html|\?xml)|%PDF-|([^\x00-\x08]{0,200}[\x00-\x08]){2}")
 # What the libraries raise for a file that is cut short or damaged.
 _DAMAGE = (
     pa.ArrowException,
@@ -56,7 +57,11 @@ def read_table(source: Path | bytes, options: ReadOptions, limits: Limits) -> Ta
 def read_cells(
     source: Path | bytes, options: ReadOptions, limits: Limits, expected: Sequence[Column] = ()
 ) -> tuple[pa.Table, list[Notice]]:
-    """A file's cells for the `expected` columns, a model's signature, to read."""
+    """A file's cells for the `expected` columns, a model's signature, to read.
+
+    A row of empty cells stays, or the predictions after it would no longer line up with the caller's rows.
+    """
+    options = replace(options, keep_blank_rows=True)
     cells, options, notices = _read(source, options, limits, [column.name for column in expected])
     cells, remarks = conform(cells, expected, options)
     return cells, notices + remarks
@@ -100,7 +105,7 @@ def _split(
     if ARFF_START.match(data):
         return read_arff(data, limits), options, notices
     if not options.delimiter:
-        options = replace(options, delimiter=find_delimiter(data))
+        options = replace(options, delimiter=find_delimiter(data, expected))
         if options.delimiter != ",":
             notices.append(Notice("delimiter", f"Cells were split at {options.delimiter!r}. Set delimiter otherwise."))
     cells, remarks = read_delimited(data, options, limits, expected)
@@ -145,6 +150,8 @@ def _to_utf8(data: bytes, encoding: str | None) -> tuple[bytes, list[Notice]]:
             message = f"The file cannot be decoded as {encoding!r}: {error}. Correct the option encoding."
             raise Invalid("bad_option", message, [Fault(message, field="encoding")]) from error
     decoded = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"])
+    if data and decoded.contains_replacement_characters:
+        raise unreadable("The file is not text in UTF-8, UTF-16 or Windows-1252. If it is a table, set encoding.")
     message = f"The file was decoded as {decoded.original_encoding}. Set encoding if its letters look wrong."
     notices = [] if decoded.original_encoding in (None, "utf-8") else [Notice("encoding", message)]
     return (decoded.unicode_markup or "").encode(), notices
@@ -169,9 +176,10 @@ def _read_arrow(data: bytes, limits: Limits) -> pa.Table:
 
 def _flat(column: pa.ChunkedArray) -> pa.ChunkedArray:
     """Text, numbers, booleans and timestamps stay as they are; whatever else becomes one of those."""
+    if column.type in _USUAL:
+        return column
     column = plain(column)
-    kept = (pa.types.is_string, pa.types.is_integer, pa.types.is_floating, pa.types.is_boolean, pa.types.is_timestamp)
-    if any(is_kept(column.type) for is_kept in kept) or pa.types.is_large_string(column.type):
+    if column.type in _USUAL or is_numeric(column) or pa.types.is_timestamp(column.type):
         return column
     return pa.chunked_array([to_array(column.to_pylist())])
 

@@ -3,14 +3,16 @@
 from dataclasses import dataclass
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
-from app.tables.cells import Arrow, encode, is_text, to_bools
+from app.arrays import Ints
+from app.tables.cells import Arrow, encode, is_text
 from app.tables.columns import SCALES, Column, ColumnType, Label
 from app.tables.table import Table
 
 MOST_TOP = 10
-MOST_MERGED = 50_000
+MANY = 10_000
 LONGEST_LABEL = 200
 
 
@@ -38,23 +40,26 @@ def summarize(table: Table) -> tuple[ColumnSummary, ...]:
     return tuple(map(summarize_column, table.columns, table.cells.columns))
 
 
-def summarize_column(column: Column, cells: Arrow, most_top: int = MOST_TOP) -> ColumnSummary:
+def summarize_column(column: Column, cells: Arrow) -> ColumnSummary:
     if column.type in SCALES:
         return _summarize_scale(column, cells)
     positions, raw = encode(cells)
     counts = np.bincount(positions + 1, minlength=len(raw) + 1)[1:]
-    if len(raw) > MOST_MERGED and is_text(raw) and not column.numeric_keys:
-        # So many are ids or free text. Only those that reading could change go through it one by one.
-        odd = to_bools(pc.match_substring_regex(raw, r"^[^!-~]|[^!-~]$|^\??$|\.0+$|\pM"))
-        if not odd.any():
-            order = np.argsort(-counts, kind="stable")[:most_top]
-            top = _top(column, raw.take(order).to_pylist(), counts[order].tolist())
-            return ColumnSummary(column.name, column.type, len(cells) - int(counts.sum()), len(raw), top=top)
-    places, values = column.read_distinct(raw)
+    places, values = _read_distinct(column, raw)
     counts = np.bincount(places + 1, counts, len(values) + 1)[1:].astype(np.int64)
-    order = np.argsort(-counts, kind="stable")[:most_top]
-    top = _top(column, [values[place] for place in order], counts[order].tolist())
+    order = np.argsort(-counts, kind="stable")[:MOST_TOP]
+    top = _top(column, values.take(order).to_pylist(), counts[order].tolist())
     return ColumnSummary(column.name, column.type, len(cells) - int(counts.sum()), len(values), top=top)
+
+
+def _read_distinct(column: Column, raw: pa.Array) -> tuple[Ints, pa.Array]:
+    """As `Column.read_distinct`, but ids and free text are read one by one only where reading could change them."""
+    if len(raw) < MANY or not is_text(raw) or column.numeric_keys or column.spellings:
+        places, values = column.read_distinct(raw)
+        return places, pa.array(values)
+    odd = pc.match_substring_regex(raw, r"^[\pZ\pC]|[\pZ\pC]$|^\??$|\.0+$|[\pM\xa0]")
+    read = pa.array(map(column.read_cell, raw.filter(odd).to_pylist()), raw.type)
+    return encode(pc.replace_with_mask(raw, odd, read)) if len(read) else (np.arange(len(raw)), raw)
 
 
 def _top(column: Column, values: list[float | str], counts: list[int]) -> tuple[Frequency, ...] | None:

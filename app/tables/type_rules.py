@@ -32,6 +32,7 @@ from app.tables.numerals import LARGEST, SYMBOLS, parse_number, parse_numbers
 MOST_STRAYS = 100  # Distinct cells of another kind that a column of numbers or dates may have.
 MOST_SPELLINGS = 200
 SAMPLE = 1000
+_WORDY = r"\S\s+\S+\s+\S|[\p{Han}\p{Hiragana}\p{Thai}]{8}"
 _INFINITY = re.compile(r"[-+]?(inf|infinity|∞)")
 
 
@@ -112,14 +113,14 @@ def _as_number(evidence: Evidence) -> Verdict | None:
     verdict = _best(evidence, fits.values())
     if verdict is None or (not evidence.wanted and _are_codes(texts)):
         return None
-    if holds(texts, f"[{SYMBOLS}]"):
+    if holds(texts[:SAMPLE], f"[{SYMBOLS}]"):
         verdict.remarks["number_signs"] = "Currency and percent signs were dropped: $5 and 5% are both read as 5."
     return verdict
 
 
 def _as_datetime(evidence: Evidence) -> Verdict | None:
     texts, pattern = evidence.texts, evidence.date_format
-    column = Column(evidence.name, ColumnType.DATETIME, has_time=holds(texts, r":\d\d|\dT\d"))
+    column = Column(evidence.name, ColumnType.DATETIME)
     if pattern and any(by_format(text, pattern) for text in texts[:20].to_pylist()):
         columns = [replace(column, date_format=pattern, date_order=order_of(pattern))]
     elif holds(texts, r"^(\w+,? )?\d\d?[-/.]\d\d?[-/.]\d\d"):
@@ -129,14 +130,18 @@ def _as_datetime(evidence: Evidence) -> Verdict | None:
         columns = [column]
     if not evidence.wanted and not columns[0].date_format and not holds(texts, r"\D"):
         return None
-    return _best(evidence, [_fit(evidence, each, _quick_dates) for each in columns])
+    verdict = _best(evidence, [_fit(evidence, each, _quick_dates) for each in columns])
+    if verdict and holds(texts, r":\d\d|\dT\d"):
+        return replace(verdict, readings=tuple(replace(reading, has_time=True) for reading in verdict.readings))
+    return verdict
 
 
 def _as_text(evidence: Evidence) -> Verdict | None:
     """Free text is mostly distinct, and has several words or is long in a script without spaces."""
-    wordy = to_bools(pc.match_substring_regex(evidence.texts, r"\S\s+\S+\s+\S|[\p{Han}\p{Hiragana}\p{Thai}]{8}"))
-    varied = len(wordy) > min(evidence.counts.sum() / 2, 1000) and len(wordy) >= 10
-    if evidence.wanted or (varied and wordy.mean() >= 0.5):
+    texts = evidence.texts
+    varied = len(texts) > min(evidence.counts.sum() / 2, 1000) and len(texts) >= 10
+    spread = texts.take(np.arange(0, len(texts), len(texts) // SAMPLE + 1))
+    if evidence.wanted or (varied and to_bools(pc.match_substring_regex(spread, _WORDY)).mean() >= 0.5):
         return Verdict((Column(evidence.name, ColumnType.TEXT),))
     return None
 
@@ -214,7 +219,7 @@ def _quick_numbers(column: Column, texts: pa.Array) -> Floats:
 
 
 def _quick_dates(column: Column, texts: pa.Array) -> Floats:
-    return np.full(len(texts), np.nan) if column.date_format else parse_dates(texts)
+    return np.full(len(texts), np.nan) if column.date_format else parse_dates(texts, column.date_order)
 
 
 def _fit(evidence: Evidence, column: Column, quick: Callable[[Column, pa.Array], Floats]) -> _Fit | None:
@@ -272,8 +277,7 @@ def _are_few(evidence: Evidence, fit: _Fit) -> bool:
     if not values:
         return not (fit.strays if evidence.wanted else len(fit.values))
     cells = sum(strays.values())
-    lone_word = cells == 1 and values >= 4 and not re.search(r"\d", "".join(strays))
-    return cells <= evidence.counts.sum() / 100 or values > 20 * len(strays) or lone_word
+    return cells <= evidence.counts.sum() / 100 or values > 20 * len(strays) or (cells == 1 and values >= 4)
 
 
 def _is_too_large(text: str) -> bool:

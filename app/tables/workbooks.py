@@ -32,7 +32,7 @@ def read_workbook(
     layout = find_layout(head, options.header_row, expected)
     body = rows[layout.start :]
     columns = [to_array([None if row[n] == "" else row[n] for row in body]) for n in range(len(layout.names))]
-    cells, remarks = tidy(pa.table(columns, names=layout.names), layout)
+    cells, remarks = tidy(pa.table(columns, names=layout.names), layout, options.keep_blank_rows)
     return cells, notices + remarks
 
 
@@ -45,9 +45,10 @@ def _choose_sheet(
             known = ", ".join(map(repr, book.sheet_names))
             message = f"The workbook has no sheet {name!r}, only {known}.{suggestion(name, book.sheet_names)}"
             raise Invalid("unknown_sheet", message, [Fault(message, field="sheet")])
-        return book.get_sheet_by_name(name), []
+        return book.get_sheet_by_name(name, load_merged_cells=False), []
     shown = (SheetTypeEnum.WorkSheet, SheetVisibleEnum.Visible)
-    sheets = [book.get_sheet_by_name(each.name) for each in book.sheets_metadata if (each.typ, each.visible) == shown]
+    titles = [each.name for each in book.sheets_metadata if (each.typ, each.visible) == shown]
+    sheets = [book.get_sheet_by_name(title, load_merged_cells=False) for title in titles]
     sheets = [sheet for sheet in sheets if sheet.height]
     if not sheets:
         raise Invalid("empty_file", "Every visible sheet of the workbook is empty.")

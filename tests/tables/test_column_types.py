@@ -15,6 +15,7 @@ NUMBERS = {
     "percent": (["12%", "0.5 %"], [12, 0.5]),
     "negatives": (["\u22121", "2-", "(3)"], [-1, -2, -3]),
     "infinite": (["1", "inf", "-Infinity", "1e39"], [1, None, None, None]),
+    "one slip": (["1", "2", "3", "4", "about 5"], [1, 2, 3, 4, None]),
     "all missing": (["", None], [None, None]),
 }
 CATEGORIES = {
@@ -30,6 +31,7 @@ CATEGORIES = {
     "versions": (["1.2.10", "1.3.11"], ["1.2.10", "1.3.11"]),
     "times of day": (["18:00:00", "19:00:00"], ["18:00:00", "19:00:00"]),
     "accents": (["caf\u00e9", "cafe\u0301"], ["caf\u00e9", "caf\u00e9"]),
+    "hard spaces": (["a b", "a\u00a0b"], ["a b", "a b"]),
     "nested": ([[1], {"a": 2}], ["[1]", '{"a": 2}']),
 }
 BOOLEANS = {

@@ -57,6 +57,7 @@ def test_a_form_gives_the_clean_result_and_says_what_was_done(form):
         ("country,2019,2020 / NL,5.5,6 / BE,4,3", ["country", "2019", "2020"], 2),
         ("0,1,2 / 5.5,6,7", ["0", "1", "2"], 1),
         ("0,1,label / 5.5,6,1", ["0", "1", "label"], 1),
+        ("a,b / x\0y,1", ["a", "b"], 1),
         ("id,y / a,yes / b,no", ["id", "y"], 2),
         ("na,x / 1,a / 2,b", ["na", "x"], 2),
         ("kind,n / Total,1 / Part,2 / Total,3", ["kind", "n"], 3),

@@ -118,9 +118,26 @@ def test_every_form_gives_the_same_table(rows, data):
     assert_holds(read(data.draw(saved(rows))), rows)
 
 
-PIECES = [*"0123456789.,-+e $€%()'/:TZ\u00a0\x1c٣", "00", "000", "2026", "-03-04", "T10:00", "Mar", "NA", "inf", "no"]
+PIECES = [
+    "04/03/2026",
+    " 1:30",
+    " PM",
+    *"0123456789.,-+e $€%()'/:TZ\u00a0\x1c٣",
+    "00",
+    "000",
+    "2026",
+    "-03-04",
+    "T10:00",
+    "Mar",
+    "NA",
+    "inf",
+    "no",
+]
 TEXTS = st.lists(st.sampled_from(PIECES), max_size=7).map("".join) | st.text(max_size=4) | st.none()
-COLUMNS = [Column("c", kind) for kind in ColumnType] + [Column("c", ColumnType.NUMBER, decimal=",")]
+COLUMNS = [Column("c", kind) for kind in ColumnType] + [
+    Column("c", ColumnType.NUMBER, decimal=","),
+    Column("c", ColumnType.DATETIME, date_order="dmy"),
+]
 
 
 @seeded(200)

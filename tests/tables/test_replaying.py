@@ -90,9 +90,23 @@ def test_a_later_file_that_proves_another_spelling_is_read_by_it():
     assert scored("d / 2026-03-25", "d / 04/03/2026", date_format="%d/%m/%Y") == [["2026-03-04"]]
 
 
+def test_the_training_file_is_read_as_it_was_in_training():
+    file = b"a;b\n1.5;1.234\n"
+    columns = read(file, decimal=",").columns
+    cells, _ = read_cells(file, ReadOptions(), Limits(), columns)
+
+    assert [column.read_numbers(cells[column.name]).tolist() for column in columns] == [[1.5], [1234]]
+
+
 def test_a_later_file_gets_no_new_null_words():
     with pytest.raises(Invalid, match="Row 2 of column 'a' holds 'abc'"):
         scored("a,b / 1.5,2", "a;b / 1,5;1 / 2,5;1 / abc;1")
+
+
+def test_a_row_of_empty_cells_is_scored_in_its_place():
+    assert scored("a,b / 1,2", "a,b / , /  / 3,4 / ,") == [[None, 3, None], [None, 4, None]]
+    assert scored("a,b / 1,2", "a,b / , / 3,4, / ,") == [[None, 3, None], [None, 4, None]]
+    assert scored("a / 1", 'a / "" / 3') == [[None, 3]]
 
 
 def test_a_header_is_found_by_the_trained_names():
