@@ -90,6 +90,8 @@ class Storage:
 
     def _locate(self, key: str) -> tuple[Any, str]:
         try:
+            if "://" not in self.url:  # A folder's name may hold what would mean something in a URL.
+                return fsspec.filesystem("file"), f"{Path(self.url).expanduser().absolute()}/{key}"
             files, root = fsspec.url_to_fs(self.url, use_listings_cache=False)
         except ImportError as error:
             raise Unavailable("missing_extra", "Storage in a bucket needs `pip install 'fitserve[s3]'`.") from error

@@ -1,3 +1,5 @@
+from datetime import MAXYEAR
+
 from sqlalchemy import select
 
 from app.errors import Fault, Invalid
@@ -12,8 +14,8 @@ from app.services.records import find
 
 
 def create(context: Context, request: KeyRequest) -> NewKey:
-    if request.expires_at is not None and request.expires_at <= now():
-        message = "`expires_at` is in the past."
+    if request.expires_at is not None and (request.expires_at <= now() or request.expires_at.year == MAXYEAR):
+        message = f"`expires_at` must be in the future, and before {MAXYEAR}. Leave it out for a key that lasts."
         raise Invalid("invalid_request", message, [Fault(message, field="expires_at")])
     secret = access.new_secret()
     key = Key(id=Key.new_id(), name=request.name, scope=request.scope.value, digest=access.digest(secret.encode()))

@@ -1,16 +1,22 @@
 """Brings the database to this release's schema, once, however many processes try."""
 
+import itertools
+import logging
 import sqlite3
+import threading
+from contextlib import suppress
 from pathlib import Path
 
 from sqlalchemy import Connection, inspect, text
 
-from app.db import Database, outages_named
+from app.db import Database, DatabaseDown, outages_named
 from app.errors import Damaged
 
 # Oldest first. Listed here so that a start on a current database need not import Alembic.
 REVISIONS = ("0001",)
 LOCK_ID = 0x66697473
+
+log = logging.getLogger(__name__)
 
 
 def revision(database: Database) -> str | None:
@@ -21,6 +27,19 @@ def revision(database: Database) -> str | None:
 
 def is_current(database: Database) -> bool:
     return revision(database) == REVISIONS[-1]
+
+
+def await_migrations(database: Database, stop: threading.Event) -> bool:
+    """True once the database answers and has this release's schema; False if `stop` comes first."""
+    for waits in itertools.count():
+        with suppress(DatabaseDown):
+            if is_current(database):
+                return True
+        if waits % 100 == 0:
+            log.info("Waiting for the database to answer and be migrated, by `fitserve migrate` or `fitserve serve`.")
+        if stop.wait(0.2):
+            break
+    return False
 
 
 def migrate(database: Database) -> None:

@@ -37,9 +37,8 @@ def claim(
     """The oldest free job whose id is not in `passing`. With `rescue`, that may be one whose lease has run out."""
     states = ACTIVE if rescue else ("queued",)
     free = select(Job).where(Job.state.in_(states), Job.held_until <= Clock(), Job.id.not_in(passing))
-    free = free.where(
-        (Job.kind + "").in_(kinds)
-    )  # The sum keeps the planner off the kind's index, which has every job.
+    # The empty suffix keeps the planner off the index of kinds, which lists every ended job too.
+    free = free.where((Job.kind + "").in_(kinds))
     with context.db.read() as session:  # An idle worker takes no write lock.
         if session.scalar(free.with_only_columns(Job.id).limit(1)) is None:
             return None

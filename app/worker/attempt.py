@@ -89,14 +89,16 @@ class Attempt:
         except (Lost, DatabaseDown):
             raise
         except Exception as error:
-            return self._fail(error)
+            self._fail(error)
+            return
         log.info("The job succeeded.")
         self._journal.discard()
 
     def _fail(self, error: Exception) -> None:
         allowed = self._context.settings.max_job_attempts * OUTAGE_ALLOWANCE
         if isinstance(error, DatabaseDown) or (isinstance(error, Unavailable) and self.job.attempt < allowed):
-            return self._hand_back(error.message, min(2 ** min(self.job.attempt, 10) / 4, LONGEST_PAUSE_SECONDS))
+            self._hand_back(error.message, min(2 ** min(self.job.attempt, 10) / 4, LONGEST_PAUSE_SECONDS))
+            return
         if not isinstance(error, FitserveError):
             log.error("The job failed unexpectedly.", exc_info=error)
             error = Failed("internal_error", f"The job failed with {type(error).__name__}. The worker's log has more.")

@@ -1,6 +1,5 @@
 """The worker: claims jobs and runs several at once, each on a thread that mostly waits for its fits."""
 
-import itertools
 import logging
 import os
 import socket
@@ -30,20 +29,8 @@ log = logging.getLogger(__name__)
 def run_worker(settings: Settings, stop: threading.Event) -> None:
     """Works until `stop` is set, and then hands its jobs back."""
     with closing(Context(settings)) as context, open_engine(settings) as engine:
-        if _await_migrations(context, stop):
+        if migrating.await_migrations(context.db, stop):
             Worker(context, engine).run(stop)
-
-
-def _await_migrations(context: Context, stop: threading.Event) -> bool:
-    for waits in itertools.count():
-        with suppress(DatabaseDown):
-            if migrating.is_current(context.db):
-                return True
-        if waits % 100 == 0:
-            log.info("Waiting for the database to answer and be migrated, by `fitserve migrate` or `fitserve serve`.")
-        if stop.wait(0.2):
-            break
-    return False
 
 
 class Worker:
