@@ -1,0 +1,39 @@
+from pydantic import ConfigDict
+
+from app.learning.explaining.question import Question
+from app.learning.explaining.shapes import Effects, Explanation, Importance
+from app.schemas.predictions import FileOptions, Predictions, PredictRequest
+from app.schemas.reports import ReportHead
+
+
+class ExplainRequest(Question, PredictRequest):
+    """What `/predict` takes, and the methods with their options."""
+
+    model_config = ConfigDict(
+        json_schema_extra={
+            "examples": [
+                {
+                    "model": "churn",
+                    "rows": [{"tenure": 5, "plan": "basic"}],
+                    "methods": ["contributions", "counterfactual"],
+                    "counterfactual": {"keep": ["tenure"]},
+                }
+            ]
+        }
+    )
+
+
+class ExplainFileOptions(Question, FileOptions):
+    """The query that goes with a file: `methods` with commas between, and a method's options as JSON."""
+
+
+class Explanations(Predictions):
+    explanations: list[Explanation]
+
+
+class ImportanceOut(Importance, ReportHead):
+    pass
+
+
+class EffectsOut(Effects, ReportHead):
+    pass
