@@ -6,7 +6,20 @@ from importlib.metadata import version
 
 from app.compute.helpers import Helpers
 from app.inference.warm import warm
-from app.routers import datasets, evaluations, health, jobs, keys, mlflow, models, oip, predictions, reports, training
+from app.routers import (
+    datasets,
+    evaluations,
+    explanations,
+    health,
+    jobs,
+    keys,
+    mlflow,
+    models,
+    oip,
+    predictions,
+    reports,
+    training,
+)
 from app.routers.edge import Service
 from app.services.access import admin_key
 from app.services.context import Context
@@ -22,6 +35,7 @@ ROUTERS = (
     models.router,
     predictions.router,
     evaluations.router,
+    explanations.router,  # Before the reports, whose route would take its plots.
     reports.router,
     oip.router,
     mlflow.router,
