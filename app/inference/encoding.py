@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -12,6 +13,7 @@ from numpy.typing import NDArray
 
 from app.arrays import Floats
 from app.inference.packing import packable
+from app.inference.scorers.base import Bytes, plain
 from app.inference.signature import Signature
 from app.inference.values import Values
 
@@ -76,6 +78,7 @@ class Encoding:
     table: Floats
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "table", plain(self.table, np.float64))
         outputs = self.outputs
         sources = np.concatenate([outputs["source"], outputs["other"]])
         least_size = np.select([outputs["form"] == Form.INTERPOLATE, outputs["form"] >= Form.EQUALS], [2, 1])
@@ -107,11 +110,16 @@ class Encoding:
         if numbers.shape[1] != self.inputs:
             raise ValueError(f"the encoding takes {self.inputs} inputs, not {numbers.shape[1]}")
         matrix = np.empty((len(numbers), len(self.outputs)))
-        _encode(numbers, self.outputs, self.table, matrix)
+        _encode(plain(numbers, np.float64), self._bytes, self.table, matrix)
         return matrix
 
     def names(self, signature: Signature) -> list[str]:
         return [_name(output, signature) for output in self.columns()]
+
+    @cached_property
+    def _bytes(self) -> Bytes:
+        """Numba is slow to recognise a record type."""
+        return self.outputs.astype(_OUTPUT).view(np.uint8)
 
 
 def _name(output: Output, signature: Signature) -> str:
@@ -173,7 +181,8 @@ def _interpolate(value: float, table: Floats, start: int, knots: int) -> float:
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
-def _encode(numbers: Floats, outputs: Any, table: Floats, matrix: Floats) -> None:
+def _encode(numbers: Floats, records: Bytes, table: Floats, matrix: Floats) -> None:
+    outputs: Any = records.view(_OUTPUT)
     for row in range(len(numbers)):
         for column in range(len(outputs)):
             output = outputs[column]

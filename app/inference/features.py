@@ -30,7 +30,10 @@ class Features:
     steps: tuple[Step, ...] = ()
 
     def transform(self, values: Values) -> Matrix:
-        matrix = side_by_side([block.transform(values) for block in self.blocks])
+        if len(self.blocks) == 1:
+            matrix = self.blocks[0].transform(values)
+        else:
+            matrix = side_by_side([block.transform(values) for block in self.blocks])
         for step in self.steps:
             matrix = step.apply(matrix)
         return matrix

@@ -76,11 +76,12 @@ class Ngrams:
 def _look_up(
     grams: Hashes, places: Indices, first_row: int, hashes: Hashes, starts: Ints, columns: Ints, keys: Ints
 ) -> int:
-    count = 0
     for gram in range(len(grams)):
-        column = find(grams[gram], hashes, starts, columns)
-        keys[count] = (first_row + places[gram, 0]) << 32 | column
-        count += column >= 0
+        keys[gram] = (first_row + places[gram, 0]) << 32 | find(grams[gram], hashes, starts, columns)
+    count = 0
+    for key in keys:
+        keys[count] = key
+        count += key >= 0
     return count
 
 

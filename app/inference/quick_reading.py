@@ -7,18 +7,18 @@ At anything unusual it gives None, and the signature reads column by column, whi
 import math
 import struct
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import reduce
+from functools import lru_cache, reduce
 from itertools import cycle
-from operator import getitem, iadd, itemgetter
+from operator import call, getitem, iadd, itemgetter
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from app.arrays import Floats
+from app.arrays import Floats, Objects
 from app.inference.values import UNSEEN, Values
-from app.tables.cells import LARGEST_EXACT, Arrow, is_text
+from app.tables.cells import LARGEST_EXACT, Arrow
 from app.tables.columns import ColumnType
 from app.tables.numerals import LARGEST
 
@@ -28,7 +28,8 @@ if TYPE_CHECKING:
 SPARE_SPELLINGS = 64
 LONGEST_REMEMBERED = 200
 MOST_DISTINCT = 200  # Beyond it, the column may have a quicker way of its own, as dates do.
-_DTYPES = {pa.float64(): np.float64, pa.float32(): np.float32, pa.int64(): np.int64, pa.int32(): np.int32}
+_DTYPES = {pa.from_numpy_dtype(dtype).id: dtype for dtype in (np.float64, np.float32, np.int64, np.int32)}
+_TEXTS = {pa.string().id, pa.large_string().id}
 _NUMBERS = frozenset({int, float})
 _NUMBERS_OR_NULL = _NUMBERS | {type(None)}
 
@@ -69,8 +70,10 @@ class QuickReader:
         try:
             if len(rows) == 1:
                 return self._read(self._plain(rows[0]), self._coded(rows[0]), self._texts(rows[0]), 1)
-            getters = zip((self._plain, self._coded, self._texts), self._parts, strict=True)
-            plain, coded, texts = (_flat(map(get, rows)) if part else [] for get, part in getters)
+            # A parser shares its keys between rows, and a dict finds the very same string soonest.
+            keys = {key: key for key in rows[0]} if rows else {}
+            names = ([keys[self._inputs[at].column.name] for at in part] for part in self._parts)
+            plain, coded, texts = (_flat(map(_getter(part), rows)) if part else [] for part in names)
         except KeyError:
             return None
         return self._read(plain, coded, texts, len(rows))
@@ -79,22 +82,22 @@ class QuickReader:
         plain, coded, texts = (_flat(zip(*(columns[at] for at in part), strict=True)) for part in self._parts)
         return self._read(plain, coded, texts, rows)
 
-    def from_arrow(self, position: int, cells: Arrow) -> Floats | None:
+    def from_arrow(self, position: int, cells: Arrow) -> NDArray[Any] | None:
         """One column of numbers, or of texts that are read as something else."""
-        if cells.type in _DTYPES and not cells.null_count and position not in self._codes:
-            is_number = self._inputs[position].column.type is ColumnType.NUMBER
-            numbers = _viewed(cells).astype(np.float64)
-            return numbers if is_number and np.abs(numbers).max() <= LARGEST else None
-        if position not in self._codes or not is_text(cells):
+        kind = cells.type.id
+        if self._inputs[position].column.type is ColumnType.NUMBER and kind in _DTYPES and not cells.null_count:
+            numbers = _viewed(_whole(cells), _DTYPES[kind])
+            return numbers if numbers.dtype.kind == "i" or _within_range(numbers.astype(np.float64)) else None
+        if position not in self._codes or kind not in _TEXTS:
             return None
         encoded = _whole(cells).dictionary_encode("encode")
-        if len(encoded.dictionary) > MOST_DISTINCT:
+        if len(distinct := encoded.dictionary) > MOST_DISTINCT:
             return None
         try:
-            codes = np.array(list(map(self._codes[position].__getitem__, encoded.dictionary.to_pylist())))
+            codes = np.array(list(map(self._codes[position].__getitem__, distinct.to_pylist())))
         except ValueError:
             return None
-        return codes.take(_viewed(encoded.indices))
+        return codes.take(_viewed(encoded.indices, np.int32))
 
     def _read(self, plain: Sequence[Any], coded: Sequence[Any], texts: Sequence[Any], rows: int) -> Values | None:
         """Each kind of cell comes as one list, row after row."""
@@ -102,14 +105,11 @@ class QuickReader:
             if not _NUMBERS_OR_NULL.issuperset(map(type, plain)):
                 return None
             plain = [math.nan if cell is None else cell for cell in plain]
-        cells, words, step = [*plain], {}, len(self._parts[2])
+        cells = [*plain]
         try:
             cells += map(getitem, cycle(self._codes.values()), coded)
-            for start, at in enumerate(self._parts[2]):
-                words[at] = np.array([self._inputs[at].column.read_cell(c) or "" for c in texts[start::step]], object)
-            if words:
-                cells += [len(word) or math.nan for row in zip(*words.values(), strict=True) for word in row]
-            flat = np.frombuffer(struct.pack(f"{len(cells)}d", *cells))
+            words = self._read_texts(texts, cells) if texts else {}
+            flat = np.frombuffer(_doubles(len(cells)).pack(*cells))
         except (ValueError, TypeError, struct.error):
             return None
         if rows == 1:
@@ -120,6 +120,19 @@ class QuickReader:
         middle = len(plain) + len(coded)
         parts = [part.reshape(rows, -1) for part in (flat[: len(plain)], flat[len(plain) : middle], flat[middle:])]
         return Values(np.concatenate(parts, axis=1).take(self._order, axis=1), words)
+
+    def _read_texts(self, texts: Sequence[Any], lengths: list[float]) -> dict[int, Objects]:
+        """Adds their lengths to the list."""
+        places = self._parts[2]
+        read = [self._inputs[at].column.read_cell for at in places]
+        words: list[Any] = [word or "" for word in map(call, cycle(read), texts)]
+        lengths += [size or math.nan for size in map(len, words)]
+        return {at: np.array(words[start :: len(places)], object) for start, at in enumerate(places)}
+
+
+@lru_cache(maxsize=256)
+def _doubles(count: int) -> struct.Struct:
+    return struct.Struct(f"{count}d")
 
 
 def _within_range(numbers: Floats) -> bool:
@@ -142,7 +155,6 @@ def _whole(cells: Arrow) -> pa.Array:
     return cells.chunk(0) if cells.num_chunks == 1 else cells.combine_chunks()
 
 
-def _viewed(cells: Arrow) -> NDArray[Any]:
+def _viewed(array: pa.Array, dtype: type[np.generic]) -> NDArray[Any]:
     """Numbers without nulls, straight from their buffer."""
-    array = _whole(cells)
-    return np.frombuffer(array.buffers()[1], _DTYPES[array.type], array.offset + len(array))[array.offset :]
+    return np.frombuffer(array.buffers()[1], dtype, array.offset + len(array))[array.offset :]

@@ -87,8 +87,10 @@ class Signature:
         return self.read_columns({name: [row.get(name) for row in rows] for name in self.names}, len(rows))
 
     def notices(self, values: Values) -> list[Notice]:
+        if len(values.numbers) == 1 and UNSEEN not in values.numbers.tolist()[0]:  # Quicker than NumPy, for one row.
+            return []
         unseen = values.numbers.take(self._categories, axis=1) == UNSEEN
-        if not np.count_nonzero(unseen):
+        if not unseen.any():
             return []
         names = tuple(self.names[position] for position in self._categories[unseen.any(axis=0)])
         message = "Some categories were not seen in training, and were scored as unknown."

@@ -1,6 +1,5 @@
 """CSR arrays made and joined without SciPy's checks, which cost more than scoring a row."""
 
-import copy
 from collections.abc import Sequence
 from functools import lru_cache, reduce
 from typing import TYPE_CHECKING
@@ -9,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from app.arrays import Floats
-from app.inference.scorers.base import Matrix, kernel, require, sparse_parts
+from app.inference.scorers.base import Matrix, kernel, plain, require, sparse_parts
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -25,8 +24,9 @@ def room_for(rows: int, cells: int) -> Parts:
 
 def from_parts(starts: Offsets, columns: Offsets, cells: Floats, width: int) -> "csr_array":
     """Each row's columns must rise."""
-    matrix = copy.copy(_empty(len(starts) - 1, width))
-    matrix.indptr, matrix.indices, matrix.data = starts, columns[: starts[-1]], cells[: starts[-1]]
+    empty, count = _empty(len(starts) - 1, width), starts.item(-1)
+    matrix: csr_array = object.__new__(type(empty))
+    vars(matrix).update(vars(empty), indptr=starts, indices=columns[:count], data=cells[:count])
     return matrix
 
 
@@ -58,9 +58,20 @@ def _joined(left: Matrix, right: Matrix) -> "csr_array":
 def _parts(matrix: Matrix) -> Parts:
     if not isinstance(matrix, np.ndarray):
         return sparse_parts(matrix)
-    rows, columns = matrix.nonzero()
-    starts = rows.searchsorted(np.arange(len(matrix) + 1))
-    return starts.astype(np.int32), columns.astype(np.int32), matrix[rows, columns].astype(np.float64, copy=False)
+    parts = room_for(len(matrix), np.count_nonzero(matrix))
+    _compress(plain(matrix, np.float64), *parts)
+    return parts
+
+
+@kernel
+def _compress(matrix: Floats, starts: Offsets, columns: Offsets, cells: Floats) -> None:
+    count = 0
+    for row in range(len(matrix)):
+        for column in range(matrix.shape[1]):
+            if matrix[row, column] != 0:
+                columns[count], cells[count] = column, matrix[row, column]
+                count += 1
+        starts[row + 1] = count
 
 
 @kernel

@@ -21,6 +21,17 @@ PARSED_BY_ROUTES = (PredictRequest, InferRequest, EvaluateRequest, ExplainReques
 CSV_TYPES = (b"text/csv", b"application/csv")
 
 
+class _Json(Response):
+    """Without Starlette's general way with headers, which takes as long as scoring fifty trees."""
+
+    status_code = 200
+    background = None
+
+    def __init__(self, body: bytes) -> None:
+        self.body = body
+        self.raw_headers = [(b"content-length", b"%d" % len(body)), (b"content-type", b"application/json")]
+
+
 async def respond(request: Request, exchange: Exchange) -> Response:
     context, caller = context_of(request), caller_of(request)
     body, more = await _next_chunk(request)
@@ -36,7 +47,10 @@ async def respond(request: Request, exchange: Exchange) -> Response:
     else:
         done = await dispatch.answer_large(context, caller, exchange, _chunks(request, body, more))
     count_prediction(request, done.ref.model, done.ref.number, done.rows)
-    return Response(done.reply.body, 200, done.reply.headers or None, done.reply.media_type)
+    reply = done.reply
+    if reply.headers or reply.media_type != JSON:
+        return Response(reply.body, 200, reply.headers, reply.media_type)
+    return _Json(reply.body)
 
 
 def address_in_path(request: Request) -> Address:

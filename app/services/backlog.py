@@ -6,12 +6,13 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import TypeVar
 
+from app.compute.cores import usable_cores
 from app.errors import Unavailable
 from app.limits import MB
 
 T = TypeVar("T")
 
-THREADS = 2
+MOST_THREADS = 2  # Each that waits for the GIL delays the event loop.
 WAITING_BYTES = 64 * MB
 LEAST_WEIGHT = WAITING_BYTES // 2048
 
@@ -39,7 +40,7 @@ class Backlog:
     def __init__(self, max_large_requests: int) -> None:
         self.large = Room(max_large_requests)
         self.waiting = Room(WAITING_BYTES)
-        self._threads = ThreadPoolExecutor(THREADS, thread_name_prefix="predict")
+        self._threads = ThreadPoolExecutor(min(MOST_THREADS, usable_cores()), thread_name_prefix="predict")
 
     async def in_thread(self, work: Callable[[], T]) -> T:
         return await asyncio.get_running_loop().run_in_executor(self._threads, work)

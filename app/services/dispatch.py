@@ -27,6 +27,7 @@ LOOP_BYTES = 8192
 LOOP_SECONDS = 0.002
 THREAD_BYTES = MB // 2
 THREAD_CELLS = 100_000
+THREAD_SECONDS = 1.0
 THREAD_UNPACKED_MB = 1
 GUESS_BYTES = 1024
 
@@ -100,14 +101,15 @@ def _finish(served: Served, exchange: Exchange, limits: Limits, rows: Rows, opti
 
 
 def _in_thread(served: Served, exchange: Exchange, limits: Limits, body: bytes) -> Done | None:
-    """None if the body holds more than its size suggested."""
+    """None if the body holds more work than its size suggested."""
     bundle = served.bundle
     modest = limits.model_copy(update={"max_unpacked_mb": THREAD_UNPACKED_MB, "max_rows": THREAD_CELLS})
     try:
         rows, options = exchange.read(body, bundle.signature, modest)
     except TooLarge:
         return None
-    if rows.count * (len(bundle.signature.inputs) + bundle.task.width) > THREAD_CELLS:
+    cells = rows.count * (len(bundle.signature.inputs) + bundle.task.width)
+    if cells > THREAD_CELLS or rows.count * served.row_seconds > THREAD_SECONDS:
         return None
     return _finish(served, exchange, limits, rows, options)
 

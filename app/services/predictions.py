@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 import pyarrow as pa
 
-from app.arrays import Floats
+from app.arrays import Floats, Ints
 from app.errors import Fault, Invalid, TooLarge, suggestion
 from app.inference.bundle import Bundle
 from app.inference.conformal import Cover, cover
@@ -89,13 +89,13 @@ class Answer:
 
     def predictions_array(self) -> pa.Array:
         if isinstance(self.task, Classification):
-            return as_array(self.task.classes).take(self.task.decide(self.outputs))
-        return pa.array(self.outputs[:, 0])
+            return as_array(self.task.classes).take(_wrapped(self.task.decide(self.outputs)))
+        return _wrapped(self.outputs[:, 0])
 
     def table(self, kept: Mapping[str, Cells]) -> pa.Table:
         columns = [*map(as_array, kept.values()), self.predictions_array()]
         if isinstance(self.task, Classification):
-            columns += map(pa.array, np.ascontiguousarray(self.outputs.T))
+            columns += map(_wrapped, self.outputs.T)
         more = self.cover.columns() if self.cover else {}
         return pa.table(
             [*columns, *map(pa.array, more.values())], names=output_names(self.task, list(kept), list(more))
@@ -167,6 +167,12 @@ def misshapen(field: str, wanted: str) -> Invalid:
     return Invalid("invalid_request", f"`{field}` must be {wanted}.", [Fault(f"It must be {wanted}.", field=field)])
 
 
+def _wrapped(numbers: Floats | Ints) -> pa.Array:
+    """Without the look at every kind of input that `pa.array` takes."""
+    buffer = pa.py_buffer(np.ascontiguousarray(numbers))
+    return pa.Array.from_buffers(pa.from_numpy_dtype(numbers.dtype), len(numbers), [None, buffer], null_count=0)
+
+
 def _id_text(cell: object) -> str | None:
     try:
         return text_of(cell)
@@ -180,7 +186,7 @@ def _absent_id(name: str, present: Mapping[str, object], row: int | None = None)
 
 
 def _outputs(bundle: Bundle, values: Values) -> Floats:
-    count = len(values)
+    count = len(values.numbers)
     if 0 < count <= CHUNK_ROWS:
         outputs = np.ascontiguousarray(bundle.predictor.predict(values))
     else:
@@ -188,8 +194,8 @@ def _outputs(bundle: Bundle, values: Values) -> Floats:
         for start in range(0, count, CHUNK_ROWS):
             chunk = slice(start, start + CHUNK_ROWS)
             outputs[chunk] = bundle.predictor.predict(values.take(chunk))
-    if np.count_nonzero(finite := np.isfinite(outputs)) < outputs.size:
-        row = int(finite.all(axis=1).argmin())
+    if 0 in np.isfinite(outputs).tobytes():  # Quicker than `all`, for one row.
+        row = int(np.isfinite(outputs).all(axis=1).argmin())
         message = f"Row {row} lies so far outside the training data that its prediction is not a finite number."
         raise Invalid("prediction_out_of_range", message, [Fault(message, row=row)])
     return outputs

@@ -53,7 +53,7 @@ class Trial:
         with load.on_load_core():
             p99 = float(np.percentile(load.latencies_ms(url, key, singles, load.lasting(self.seconds)), 99))
         median = load.wrk(url, key, singles, 1, self.seconds).median_ms
-        rows = load.wrk(url, key, [batch], 2, self.seconds).per_second * len(self.rows)
+        rows = load.wrk(url, key, [batch], 1, self.seconds).per_second * len(self.rows)
         batch.send(url, key)  # Waits for the requests that wrk left behind.
         requests = load.wrk(url, key, singles, 32, self.seconds).per_second
         return Figures(median, p99, requests, rows, load.memory_mb(server), startup)

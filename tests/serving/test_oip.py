@@ -48,7 +48,7 @@ def test_triton_client_gets_the_answers_of_predict(served, client, model, binary
         inputs[-1].set_data_from_numpy(np.array(cells, DTYPES[tensor["datatype"]])[:, None], binary)
     outputs = None if binary else [triton.InferRequestedOutput(tensor["name"], False) for tensor in metadata["outputs"]]
 
-    result = client.infer(model, inputs, "1", outputs, request_id="r-1", headers=KEY)
+    result = client.infer(model, inputs, "1", outputs, request_id="r-1", headers=dict(KEY))  # It adds to them.
 
     labels = [label.decode() if isinstance(label, bytes) else label for label in result.as_numpy("predict")[:, 0]]
     assert labels == expected["predictions"]

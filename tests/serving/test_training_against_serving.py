@@ -30,7 +30,9 @@ def test_labels_come_back_with_their_own_value_and_type(served, labels):
 
 def test_awkward_column_names_work_and_are_kept(served):
     names = ["size [cm]", "a b", "a_b", "größe", "model_config", 'say "x",\ny']
-    rows = [{name: (n * (at + 3)) % 11 for at, name in enumerate(names)} | {"y": n % 11 > 4} for n in range(80)]
+    rows = [
+        {name: (n * (at + 3)) % 11 + n % 2 * 20 for at, name in enumerate(names)} | {"y": n % 2 > 0} for n in range(80)
+    ]
     version = train(served, "names", rows, "random_forest", features=names)
 
     assert [column["name"] for column in version["signature"]] == names

@@ -29,8 +29,7 @@ class UsedColumns:
     def sums(self, matrix: Matrix, bias: Floats, add_trees: AddTrees) -> Floats:
         rows, columns = matrix.shape
         require(columns == len(self._place_of), "the columns that it was fitted on")
-        sums = np.empty((rows, len(bias)))
-        sums[:] = bias
+        sums = bias[None].repeat(rows, 0)
         if isinstance(matrix, np.ndarray):
             add_trees(plain(matrix, np.float64), self._used, sums)
             return sums

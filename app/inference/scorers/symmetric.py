@@ -39,6 +39,7 @@ class SymmetricTrees:
         require(self.leaves.shape == (trees, 2**depth, *self.bias.shape) and self.bias.ndim == 1, "whole leaves")
         require(self.covers.shape == (trees, 2**depth) and self.missing_left.dtype == bool, "whole trees")
         require(((self.features >= 0) & (self.features < self.n_features)).all(), "splits on its own features")
+        require(self.bias.dtype == np.float64, "a bias in float64")
         require(self.link.accepts(len(self.bias)), "a link that suits its outputs")
 
     def score(self, matrix: Matrix) -> Floats:

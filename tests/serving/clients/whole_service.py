@@ -9,7 +9,7 @@ from generated.api.predictions import predict
 from generated.api.training import train
 from generated.types import File
 
-client = AuthenticatedClient(sys.argv[1], sys.argv[2], httpx_args={"trust_env": False, "timeout": 60})
+client = AuthenticatedClient(sys.argv[1], sys.argv[2], httpx_args={"trust_env": False})
 with Path("table.csv").open("rb") as table:
     dataset = upload_dataset.sync(client=client, body=File(table))
 request = models.TrainRequest(dataset=dataset.id, target="y", model="generated", algorithm="logistic_regression")
