@@ -51,9 +51,11 @@ def candidate_of(recipe: Recipe, study: Study, setting: Params) -> Candidate:
 
 def _grid(searcher: Searcher) -> None:
     """With fewer `trials` than points, a random choice of them."""
-    space = {name: values.grid() if isinstance(values, Span) else values for name, values in searcher.space.items()}
+    space: Space = {
+        name: values.grid() if isinstance(values, Span) else values for name, values in searcher.space.items()
+    }
     most = searcher.recipe.search.trials or grid_size(space)
-    settings = list(grid(space)) if most >= grid_size(space) else draws(dict(space), most, searcher.recipe.seed)
+    settings = list(grid(space)) if most >= grid_size(space) else draws(space, most, searcher.recipe.seed)
     searcher.trials.planned = len(settings)
     searcher.run(settings)
 

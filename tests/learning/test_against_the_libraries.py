@@ -3,6 +3,7 @@ import pytest
 from sklearn import discriminant_analysis, ensemble, gaussian_process, linear_model, multiclass, naive_bayes, svm, tree
 from sklearn.datasets import make_classification, make_regression
 from sklearn.gaussian_process.kernels import RBF, WhiteKernel
+from sklearn.metrics import log_loss
 from sklearn.mixture import GaussianMixture
 from sklearn.model_selection import PredefinedSplit
 from sklearn.preprocessing import normalize
@@ -10,6 +11,8 @@ from sklearn.preprocessing import normalize
 from app.errors import Failed
 from app.learning.candidates import Candidate
 from app.learning.catalogue import ALGORITHMS
+from app.learning.catalogue.entry import Lesson
+from app.learning.estimators.newton_path import newton_path
 from app.learning.fitting import family_outputs, fit
 from app.learning.folds import ready_fold
 from app.learning.options import Preprocessing
@@ -181,6 +184,20 @@ def test_default_parameters_do_not_depend_on_the_targets_units(name):
 
     assert small == pytest.approx(large, abs=0.01)
     assert small > 0.9
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_the_logistic_path_reaches_the_librarys_least_loss_on_wide_unscaled_or_separable_rows(seed):
+    noise = np.random.default_rng(seed)
+    matrix = noise.normal(size=(noise.choice([20, 300]), 30)) * noise.choice([1, 1000], 30)
+    y = (matrix[:, 0] / matrix[:, 0].std() + noise.normal(0, seed % 2, len(matrix)) > 0.5).astype(int)
+    values = [0.001, 1, 10_000]
+
+    for value, scorer in zip(values, newton_path(Lesson(matrix, y), values), strict=True):
+        exact = Logistic(C=value, solver="newton-cholesky", tol=1e-10).fit(matrix, y)
+        reached = log_loss(y, scorer.score(matrix)) + (scorer.weights**2).sum() / (2 * value * len(y))
+        least = log_loss(y, exact.predict_proba(matrix)) + (exact.coef_**2).sum() / (2 * value * len(y))
+        assert reached < least + 1e-5
 
 
 SWEPT = [

@@ -34,7 +34,7 @@ def scorers(predictor):
 
 @pytest.mark.parametrize(("name", "task"), CASES)
 def test_with_no_parameters_a_stored_version_answers_as_its_library_does(name, task):
-    table = mixed(TARGETS[task], 120)
+    table = mixed(TARGETS[task], 80)
     version = learn(table, name, task=task, cv={"method": "none"} if ALGORITHMS[name].nests else ONE_FOLD)
     problem = problem_of(table, task=task)
     fitted = fit(Candidate.of(name, task, {}), problem.train, problem.seed)

@@ -46,7 +46,11 @@ def test_selecting_among_noise_columns_scores_at_chance(noise):
     table = numbered(noise.normal(size=(100, 2000)).round(3), [0, 1] * 50)
 
     version = learn(
-        table, LOGISTIC, preprocessing={"select": {"method": "univariate", "k": 20}}, split={"test_size": 0}
+        table,
+        LOGISTIC,
+        preprocessing={"select": {"method": "univariate", "k": 20}},
+        split={"test_size": 0},
+        cv={"folds": 2},
     )
 
     assert version.metrics.train["accuracy"] > 0.85

@@ -122,6 +122,14 @@ def test_predictions_from_a_log_target_are_in_its_own_units():
     assert version.outputs(x=[2])[0, 0] == pytest.approx(np.exp(5))
 
 
+@pytest.mark.parametrize("algorithm", ["decision_tree", "mlp"])
+def test_rows_of_no_weight_take_no_part(algorithm):
+    x, weights = NOISE[:, 0], np.arange(120) % 4 == 0
+    table = table_of(x=x, w=weights * 1.5, y=np.where(weights, x, 1000))
+
+    assert abs(learn(table, algorithm, preprocessing={"sample_weight": "w"}, **ALL_ROWS).outputs(x=x)).max() < 5
+
+
 def test_a_weight_column_weighs_the_fit_and_is_no_feature():
     x, y, weights = NOISE[:, 0], NOISE[:, 1], NOISE[:, 2] ** 2
 

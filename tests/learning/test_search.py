@@ -77,6 +77,19 @@ def test_each_strategy_finds_a_good_value_in_a_range_and_repeats_itself(strategy
     assert len(first.evidence.trials) <= 12
 
 
+def test_training_scores_are_of_what_the_fit_saw_and_of_the_rows_that_are_validated():
+    noise = np.random.default_rng(2)
+    table = table_of(
+        town=[f"t{n}" for n in noise.integers(80, size=500)], x=noise.normal(size=500), y=noise.normal(size=500)
+    )
+    space = {"min_samples_leaf": [1000, 1]}
+
+    stump, deep = learn(table, "decision_tree", search={"space": space}).evidence.trials
+
+    assert stump.train_mean == pytest.approx(stump.mean, rel=0.01)
+    assert deep.train_mean == pytest.approx(0)
+
+
 def test_halving_gives_the_best_candidates_more_rows():
     matrix = np.random.default_rng(1).normal(size=(3000, 2))
     search = {"strategy": "halving", "space": {"max_depth": {"low": 1, "high": 18}}}

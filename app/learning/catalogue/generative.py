@@ -55,10 +55,11 @@ def _fit_lda(estimator: Any, lesson: Lesson) -> None:
     """Only the other solvers shrink. Where no class has two different rows, there is no spread to estimate."""
     if estimator.solver == "svd" and estimator.shrinkage is not None:
         estimator.set_params(solver="lsqr")
-    firsts = lesson.matrix[np.unique(lesson.y, return_index=True)[1]]
-    if np.array_equal(lesson.matrix, firsts[lesson.y]):
+    y = lesson.y.astype(np.int64)
+    firsts = lesson.matrix[np.unique(y, return_index=True)[1]]
+    if np.array_equal(lesson.matrix, firsts[y]):
         blur = np.random.default_rng(0).normal(0, 0.01, lesson.matrix.shape)
-        lesson = replace(lesson, matrix=np.vstack([lesson.matrix + blur, lesson.matrix - blur]), y=np.tile(lesson.y, 2))
+        lesson = replace(lesson, matrix=np.vstack([lesson.matrix + blur, lesson.matrix - blur]), y=np.tile(y, 2))
     plain_fit(estimator, lesson)
 
 

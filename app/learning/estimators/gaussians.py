@@ -40,7 +40,7 @@ class Quadratic(Composed):
     reg_param: float
 
     def learn(self, lesson: Lesson) -> Gaussians:
-        weights = np.ones(len(lesson.y)) if lesson.weights is None else np.maximum(lesson.weights, 1e-12)
+        weights = np.ones(len(lesson.y)) if lesson.weights is None else lesson.weights
         components = []
         for label in range(lesson.classes):
             rows, own = lesson.matrix[lesson.y == label], weights[lesson.y == label]

@@ -26,7 +26,7 @@ def fit_reduction(
     matrix: Matrix, rows: Rows, reduce: Reduce, seed: int
 ) -> tuple[Projection | StockTransformer, Floats]:
     """The step, and the share of variance that each component explains where the method knows it."""
-    asked = reduce.n_components or DEFAULT_COMPONENTS.get(reduce.method, matrix.shape[1])
+    asked: float = reduce.n_components or DEFAULT_COMPONENTS.get(reduce.method) or matrix.shape[1]
     if reduce.method in ("kernel_pca", "nystroem"):
         return _kernel(matrix, reduce, int(asked), seed), np.empty(0)
     count = min(matrix.shape) if isinstance(asked, float) else min(asked, *matrix.shape)
@@ -44,7 +44,7 @@ def fit_reduction(
 
 
 def _linear(matrix: Matrix, rows: Rows, reduce: Reduce, count: int, seed: int) -> Any:
-    match reduce.method:
+    match reduce.method if np.ptp(rows.y) or reduce.method == "svd" else "pca":  # One label leaves nothing to follow.
         case "svd":
             return TruncatedSVD(count, random_state=seed).fit(matrix)
         case "lda":

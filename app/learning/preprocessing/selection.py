@@ -22,8 +22,8 @@ from app.learning.rows import Rows
 MOST_COMPARED = 2000
 
 
-def fit_selection(matrix: Matrix, rows: Rows, select: Select, seed: int, features: Features | None = None) -> Selection:
-    if select.method == "variance" and features:
+def fit_selection(matrix: Matrix, rows: Rows, select: Select, seed: int, features: Features) -> Selection:
+    if select.method == "variance":
         matrix = matrix * _scales(features, matrix.shape[1])
     ranked = METHODS[select.method](matrix, rows, select, seed)[: select.k]
     return Selection(np.sort(ranked) if len(ranked) else np.zeros(1, np.int64))
