@@ -1,7 +1,7 @@
 from sqlalchemy import ForeignKey
 from sqlalchemy.orm import Mapped, mapped_column
 
-from app.learning.results import Scores
+from app.learning.metrics import Scores
 from app.models.base import Document, Record
 
 

@@ -21,7 +21,7 @@ class Idempotency:
 
 def earlier(session: Session, idempotency: Idempotency | None, request: str) -> str | None:
     """The id of what this request has already made. `request` is any text that tells requests apart."""
-    receipt = idempotency and session.get(Receipt, (idempotency.key_id, idempotency.token))
+    receipt = None if idempotency is None else session.get(Receipt, (idempotency.key_id, idempotency.token))
     if receipt is None:
         return None
     if receipt.fingerprint != _fingerprint(request):

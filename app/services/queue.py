@@ -77,7 +77,7 @@ def renew(context: Context, claimed: Job) -> bool:
 def check(context: Context, claimed: Job) -> bool:
     """Like `renew`, with no write."""
     with context.db.read() as session:
-        stop_requested = session.scalar(_fenced(claimed).with_only_columns(Job.stop_requested))
+        stop_requested: bool | None = session.scalar(_fenced(claimed).with_only_columns(Job.stop_requested))
     if stop_requested is None:
         raise Lost
     return stop_requested
