@@ -72,7 +72,7 @@ class Program:
     process: psutil.Popen
     log: Path
 
-    def wait_until(self, condition: Callable[[], object], seconds: float = 120) -> None:
+    def wait_until(self, condition: Callable[[], object], seconds: float = 300) -> None:
         with suppress(TimeoutError):
             until(lambda: self.process.poll() is not None or condition(), seconds)
             if self.process.poll() is None:

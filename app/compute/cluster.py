@@ -28,6 +28,8 @@ log = logging.getLogger(__name__)
 
 POLL_SECONDS = 1
 PATIENCE_SECONDS = 10
+# Long enough for a scheduler and its workers to be restarted.
+OUTAGE_SECONDS = 30
 TRIES = 5
 
 
@@ -103,7 +105,7 @@ class Cluster:
                 self._busy -= {address: threads}
 
     def _view_with_workers(self, watch: Callable[[], None]) -> _View:
-        deadline = time.monotonic() + PATIENCE_SECONDS
+        deadline = time.monotonic() + OUTAGE_SECONDS
         while not (view := self._view).threads:
             watch()
             if time.monotonic() > deadline:
