@@ -242,7 +242,7 @@ def paced(setting: Setting, facts: Facts, seconds: float, earlier: Sequence[Memb
             if fitted.algorithm == algorithm:
                 round_seconds = member.fit_seconds / (member.rounds * (1 if cut_short else 1.15) + 10 + 1 / rate)
     rounds = min(0.7 * seconds / round_seconds, MOST_ROUNDS / facts.outputs**0.5)
-    rate = min(max(travel / _reach(algorithm, params) / rounds, 0.02), 0.3)
+    rate = min(max(travel / _reach(algorithm, params) / rounds, 0.02), 0.25)
     limit = "n_estimators" if algorithm == "lightgbm" else "iterations"
     return algorithm, params | {"learning_rate": round(rate, 3), limit: round(3 * MOST_ROUNDS / facts.outputs**0.5)}
 
@@ -250,6 +250,6 @@ def paced(setting: Setting, facts: Facts, seconds: float, earlier: Sequence[Memb
 def _reach(algorithm: str, params: Params) -> float:
     """How much one tree learns, against a usual one."""
     leaves = params.get("num_leaves")
-    if algorithm == "catboost" or not isinstance(leaves, int):
-        return 0.5
+    if not isinstance(leaves, int):
+        return 0.8
     return float(min(leaves / 24, 1.5) ** 0.6) * (0.6 if params.get("extra_trees") else 1)

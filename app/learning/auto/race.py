@@ -11,6 +11,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from app.errors import Unavailable
 from app.learning.auto.blending import mixed, recalibration, smooth_loss, weigh
 from app.learning.auto.members import FoldFit, Member, Model, Plan, fit_fold, fit_whole
 from app.learning.auto.strategy import Strategy
@@ -136,6 +137,8 @@ class Race:
     def _collect(self, task: _Task, future: Future[Any]) -> None:
         try:
             result: FoldFit | Model = future.result()
+        except Unavailable:
+            raise
         except Exception as error:
             self._give_up(task, "failed", str(error))
             return

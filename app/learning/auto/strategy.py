@@ -16,6 +16,8 @@ from app.learning.study import Study
 BAGGED_SHARE, SINGLE_SHARE = 0.1, 0.2
 LONGEST_SHARE_SECONDS = 600
 LEAST_ROWS = 2000
+# Kernels and forests cost more and add less as a table grows past this.
+SMALL_ROWS = 5000
 # A family this far behind the best member, as a share of its loss, is a third as promising.
 BEHIND = 0.08
 LEAST_PROMISE = 0.01
@@ -61,11 +63,12 @@ class Strategy:
             if own:
                 behind = min(losses[member] for member in own) / least - 1
                 nearness = math.exp(-behind / (BEHIND * (1 if self._facts.classes else 2)))
-                promises[family.name] = (
-                    sum(weights.get(member, 0) for member in own) + 0.4 * nearness + 0.03 / len(own) ** 2
-                )
+                unopened = self._tried[family.name] < len(family.openings(self._facts))
+                weight = sum(weights.get(member, 0) for member in own)
+                promises[family.name] = weight + (0.6 if unopened else 0.2) * nearness + 0.03 / len(own) ** 2
             elif family.like:
-                promises[family.name] = 0.6 * min(promises[family.like], 1)
+                suits = 1 if family.bagged else min(1, SMALL_ROWS / self._facts.rows)
+                promises[family.name] = 0.6 * suits * min(promises[family.like], 1)
             else:
                 promises[family.name] = 0.5 if self._tried[family.name] else 1000 / (place + 1)
         return promises

@@ -1,7 +1,7 @@
 """Further matrix columns made from numbers: linear pieces, arithmetic on pairs, and target means by value."""
 
 from collections.abc import Iterator
-from itertools import combinations
+from itertools import combinations, pairwise
 
 import numpy as np
 
@@ -48,7 +48,7 @@ def _ramps(source: int, column: Floats, count: int) -> Iterator[Output]:
         knots = np.unique(np.quantile(present, shares, method="nearest"))
         if len(knots) <= count // 2:
             knots = np.union1d(knots, np.quantile(distinct, shares[::2], method="nearest"))
-    for low, high in zip(knots[:-1], knots[1:], strict=True):
+    for low, high in pairwise(knots):
         centre = float(present.clip(low, high).mean())
         yield Output(source, fill=centre, low=low, high=high, shift=centre, scale=high - low)
 

@@ -67,7 +67,7 @@ def prepare(rows: Rows, options: Preprocessing, diet: Diet, seed: int) -> Prepar
 
 def _without_dropped(rows: Rows, options: Preprocessing) -> Rows:
     numbers = rows.values.numbers
-    dropped = np.zeros(len(rows), bool)
+    dropped = np.zeros(len(rows), bool) if rows.weights is None else rows.weights == 0
     if options.impute and options.impute.method == "drop_rows":
         dropped |= np.isnan(numbers).any(axis=1)
     if options.outliers and options.outliers.method == "drop_rows":
@@ -76,7 +76,7 @@ def _without_dropped(rows: Rows, options: Preprocessing) -> Rows:
             low, high = fences(column[~np.isnan(column)], options.outliers.factor)
             dropped |= (column < low) | (column > high)
     if dropped.all():
-        raise Invalid("no_rows_left", "`drop_rows` leaves no row to fit on. Impute or clip instead.")
+        raise Invalid("no_rows_left", "`drop_rows` or weights of zero leave no row to fit on. Impute or clip instead.")
     return rows.take(np.flatnonzero(~dropped)) if dropped.any() else rows
 
 
