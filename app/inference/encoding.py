@@ -8,12 +8,11 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from app.arrays import Floats
 from app.inference.packing import packable
-from app.inference.scorers.base import Bytes, plain
+from app.inference.scorers.base import Bytes, inlined, kernel, plain
 from app.inference.signature import Signature
 from app.inference.values import Values
 
@@ -134,7 +133,7 @@ def _name(output: Output, signature: Signature) -> str:
     return name + {Form.MISSING: " is missing", Form.LOOKUP: " (encoded)"}.get(output.form, "")
 
 
-@njit(inline="always")
+@inlined
 def _calendar(seconds: float, read: int) -> float:
     days = math.floor(seconds / DAY_SECONDS)
     if read == Read.HOUR:
@@ -153,7 +152,7 @@ def _calendar(seconds: float, read: int) -> float:
     return 400 * era + year + (month >= 10)
 
 
-@njit(inline="always")
+@inlined
 def _read(value: float, other: float, read: int) -> float:
     if read == Read.LOG:
         return math.copysign(math.log1p(abs(value)), value)
@@ -168,7 +167,7 @@ def _read(value: float, other: float, read: int) -> float:
     return value / other if other != 0 else math.nan
 
 
-@njit(inline="always")
+@inlined
 def _interpolate(value: float, table: Floats, start: int, knots: int) -> float:
     low, high = start, start + knots - 1
     if value <= table[low] or value >= table[high]:
@@ -180,7 +179,7 @@ def _interpolate(value: float, table: Floats, start: int, knots: int) -> float:
     return float(table[knots + low] + share * (table[knots + high] - table[knots + low]))
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@kernel
 def _encode(numbers: Floats, records: Bytes, table: Floats, matrix: Floats) -> None:
     outputs: Any = records.view(_OUTPUT)
     for row in range(len(numbers)):

@@ -58,7 +58,7 @@ def _joined(left: Matrix, right: Matrix) -> "csr_array":
 def _parts(matrix: Matrix) -> Parts:
     if not isinstance(matrix, np.ndarray):
         return sparse_parts(matrix)
-    parts = room_for(len(matrix), np.count_nonzero(matrix))
+    parts = room_for(len(matrix), int(np.count_nonzero(matrix)))
     _compress(plain(matrix, np.float64), *parts)
     return parts
 

@@ -14,7 +14,7 @@ def warm() -> None:
     splits = (none.reshape(0, 2), none, np.empty(0), np.empty(0, bool), none, np.empty(0, np.uint8))
     scorers = (
         Linear(leaf, bias, Link.SOFTMAX),
-        Kernel(Linear(leaf, bias), leaf, Linear(leaf, bias)),
+        Kernel(Linear(leaf, bias), cover, Linear(leaf, bias)),
         Trees(1, one, one, *splits, leaf, cover[0], bias, Link.LOGISTIC),
         SymmetricTrees(1, none[None], np.empty((1, 0)), np.empty((1, 0), bool), leaf[None], cover, bias),
     )

@@ -72,13 +72,13 @@ async def answer_large(context: Context, caller: Caller, exchange: Exchange, chu
         with context.backlog.large.taken():
             path = scratch.enter_context(context.scratch()) / "body"
             likely = exchange.likely_address(*await _spool(chunks, path))
-            ask = partial(context.helpers.run, _from_disk, context.loaded, exchange, context.limits, path)
+            work = partial(_from_disk, context.loaded, exchange, context.limits, path)
             ref = None
             with suppress(NotFound, Forbidden):  # Only the parsed body can say whether a refusal is due.
-                ref = likely and await choose(context, caller, likely)
-            result = await ask(likely, ref)
+                ref = await choose(context, caller, likely) if likely else None
+            result = await context.helpers.run(work, likely, ref)
             while not isinstance(result, Done):
-                result = await ask(result, await choose(context, caller, result))
+                result = await context.helpers.run(work, result, await choose(context, caller, result))
             return result
     finally:
         with CancelScope(shield=True):

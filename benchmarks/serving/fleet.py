@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 from sqlalchemy import select
 
-from app.models import Version
+from app.models import Alias, Version
 from app.services import registry, versions
 from app.services.context import Context
 from app.settings import Settings
@@ -31,6 +31,7 @@ def copy_the_version(data_dir: Path) -> None:
             (data_dir / copy.folder).mkdir()
             (data_dir / copy.bundle_key).hardlink_to(data_dir / first.bundle_key)
             versions.add(session, copy)
+            session.add(Alias(model=model, name="production", version_id=copy.id))
 
 
 def main() -> None:

@@ -35,6 +35,10 @@ def kernel(function: F) -> F:
     return cast(F, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
 
 
+def inlined(function: F) -> F:
+    return cast(F, numba.njit(inline="always")(function))
+
+
 def plain(array: NDArray[Any], dtype: type[S]) -> NDArray[S]:
     """Numba compiles again for each type, order and read-only flag, so kernels are given one kind of array."""
     return array if array.flags.carray and array.dtype == dtype else np.array(array, dtype, order="C")

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -44,7 +45,7 @@ class Trees:
 
     def __post_init__(self) -> None:
         trees, splits = len(self.sizes), int(self.sizes.sum())
-        expected = [
+        expected: list[tuple[NDArray[Any], type[np.generic], tuple[object, ...]]] = [
             (self.sizes, np.int32, (trees,)),
             (self.outputs, np.int32, (trees,)),
             (self.children, np.int32, (splits, 2)),

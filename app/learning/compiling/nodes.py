@@ -39,7 +39,7 @@ def assemble(trees: Sequence[Nodes], n_features: int, bias: ArrayLike, link: Lin
     is_leaf = np.zeros(len(is_split), bool)  # Pruning leaves behind nodes that nothing points to.
     is_leaf[roots] = is_leaf[children] = True
     is_leaf[splits] = False
-    splits_before, leaves_before = np.cumsum(is_split) - is_split, np.cumsum(is_leaf) - is_leaf
+    splits_before, leaves_before = (np.cumsum(kind, dtype=np.int64) - kind for kind in (is_split, is_leaf))
     numbers = np.where(is_split, splits_before - splits_before[root_of], ~(leaves_before - leaves_before[root_of]))
 
     sets = {root + at: _bits(codes) for root, tree in zip(roots, trees, strict=True) for at, codes in tree.sets.items()}
