@@ -11,6 +11,7 @@ from typing import Literal
 import numpy as np
 
 from app.arrays import Floats
+from app.errors import Unavailable
 from app.inference.packing import pack, packable, unpack
 from app.learning.candidates import Candidate
 from app.learning.catalogue.entry import Params
@@ -154,6 +155,8 @@ class Trials:
             return
         try:
             family.by_fold.update(zip(task.folds, future.result(), strict=True))
+        except Unavailable:
+            raise  # An outage is no fault of the candidate's: the job is handed back.
         except Exception as error:
             self._fail(family, "failed", str(error))
             return
