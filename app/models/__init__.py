@@ -4,7 +4,7 @@ from app.models.base import Base, Record
 from app.models.datasets import Dataset
 from app.models.evaluations import Evaluation
 from app.models.jobs import Hold, Job, JobTally, JobTrial, WorkerRow
-from app.models.keys import Key, Receipt
+from app.models.keys import Key, Receipt, Ticket
 from app.models.versions import Alias, AliasMove, Model, Registry, Version
 
 __all__ = [
@@ -22,6 +22,7 @@ __all__ = [
     "Receipt",
     "Record",
     "Registry",
+    "Ticket",
     "Version",
     "WorkerRow",
 ]

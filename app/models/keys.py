@@ -27,3 +27,12 @@ class Receipt(Base):
     fingerprint: Mapped[str]
     record_id: Mapped[str] = mapped_column(index=True)
     created_at: Mapped[datetime] = mapped_column(default=now, index=True)
+
+
+class Ticket(Base):
+    """A console session, or a one-time link that starts one."""
+
+    __tablename__ = "tickets"
+
+    digest: Mapped[str] = mapped_column(primary_key=True)
+    expires_at: Mapped[datetime] = mapped_column(index=True)

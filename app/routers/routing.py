@@ -16,6 +16,7 @@ from app.routers import problems
 from app.schemas.keys import Scope
 from app.services.access import Caller
 from app.services.context import Context
+from app.services.snapshot import Snapshot
 from app.settings import Settings
 
 Handler = Callable[[Request], Coroutine[Any, Any, Response]]
@@ -84,7 +85,7 @@ class Route(APIRoute):
             headers = dict(scope["headers"])
             try:
                 if access is not None:
-                    caller = scope["caller"] = await _identify(context, headers.get(b"authorization", b""))
+                    caller = scope["caller"] = await self.identify(request, headers.get(b"authorization", b""))
                     caller.require(access.scope)
                 if b"transfer-encoding" in headers:
                     request = Request(scope, _bounded(request.receive, context.settings, limit))
@@ -92,11 +93,22 @@ class Route(APIRoute):
                     raise _too_large(context.settings, limit)
                 return await endpoint(await _parsed(request, context.limits) if takes_json else request)
             except Exception as failure:
-                return self._refuse(request, problems.explained(failure))
+                return self.refuse(request, problems.explained(failure))
 
         return handle
 
-    def _refuse(self, request: Request, error: FitserveError) -> Response:
+    async def identify(self, request: Request, authorization: bytes) -> Caller:
+        snapshot: Snapshot = request.scope["context"].snapshot
+        scheme, _, secret = authorization.partition(b" ")
+        if scheme.lower() != b"bearer":
+            raise Unauthenticated("missing_key", "Send a key in the header `Authorization: Bearer KEY`.")
+        try:
+            return snapshot.authenticate(secret.strip())
+        except Unauthenticated:
+            await snapshot.catch_up()  # Another process may have just made it.
+        return snapshot.authenticate(secret.strip())
+
+    def refuse(self, request: Request, error: FitserveError) -> Response:
         request.scope["error_code"] = error.code
         status = problems.status_of(error)
         response = self.refusal(error, status)
@@ -107,17 +119,6 @@ class Route(APIRoute):
 def make_router(tag: str, route_class: type[Route] = Route) -> APIRouter:
     """A route's operation id is its function's name."""
     return APIRouter(tags=[tag], route_class=route_class, generate_unique_id_function=lambda route: route.name)
-
-
-async def _identify(context: Context, authorization: bytes) -> Caller:
-    scheme, _, secret = authorization.partition(b" ")
-    if scheme.lower() != b"bearer":
-        raise Unauthenticated("missing_key", "Send a key in the header `Authorization: Bearer KEY`.")
-    try:
-        return context.snapshot.authenticate(secret.strip())
-    except Unauthenticated:
-        await context.snapshot.catch_up()  # Another process may have just made it.
-    return context.snapshot.authenticate(secret.strip())
 
 
 def _too_large(settings: Settings, limit: str) -> TooLarge:

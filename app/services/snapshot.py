@@ -66,10 +66,17 @@ class Snapshot:
         return time.monotonic() - self._read_at < self._outage_seconds
 
     def authenticate(self, secret: bytes) -> Caller:
+        return self.holder(digest(secret))
+
+    def digest_of(self, key_id: str) -> str:
+        """Empty for a key that is unknown or revoked."""
+        return next((key_digest for key_digest, caller in self._callers.items() if caller.id == key_id), "")
+
+    def holder(self, key_digest: str) -> Caller:
         if not self.usable:
             message = "The database has been unreachable for too long to trust the keys and aliases in memory."
             raise DatabaseDown("database_unavailable", message)
-        caller = self._callers.get(digest(secret))
+        caller = self._callers.get(key_digest)
         if caller is None:
             raise Unauthenticated("invalid_key", "The key is unknown or revoked.")
         if caller.expires <= time.time():
