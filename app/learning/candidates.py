@@ -109,7 +109,7 @@ def _members(name: str, given: JsonValue, task: TaskName, options: Preprocessing
 
 @cache
 def _adapter(algorithm: str, task: TaskName, name: str) -> TypeAdapter[Any]:
-    kind = ALGORITHMS[algorithm].params_for(task)[name]
+    kind: Any = ALGORITHMS[algorithm].params_for(task)[name]
     return TypeAdapter(kind, config=None if kind is Member else ConfigDict(allow_inf_nan=False))
 
 
