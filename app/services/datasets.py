@@ -1,6 +1,8 @@
 """Uploaded tables. Reading and typing run in helper processes, which get storage keys and give back small values."""
 
 import hashlib
+import importlib
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
@@ -20,6 +22,7 @@ from app.services.idempotency import Idempotency
 from app.services.paging import Paging, page
 from app.storage import Storage
 from app.tables import table as tables
+from app.tables.delimited import find_delimiter
 from app.tables.options import ReadOptions
 from app.tables.profile import Profile
 from app.tables.profile import profile as profile_of
@@ -86,6 +89,13 @@ def profile(context: Context, dataset_id: str, target: str | None = None) -> Pro
     return context.helpers.call(_profile, context.storage, _find(context, dataset_id).table_key, target)
 
 
+def preload() -> None:
+    """What the helpers' fork server loads, so that no upload waits for it. Nothing here may start a thread."""
+    for name in ("app.tables.reading", "bs4", "pandas"):  # Arrow imports pandas to convert its first list.
+        importlib.import_module(name)
+    find_delimiter(b"a;b,c\n1;'2\n", ())  # The first detection builds a table of all of Unicode.
+
+
 def _find(context: Context, dataset_id: str) -> Dataset:
     with context.db.read() as session:
         return records.find(session, Dataset, dataset_id)
@@ -107,9 +117,10 @@ def _take_in(
         with storage.open(like) as file:
             options = replace(options, like=tables.load(file, limit=0).columns)
     table = read_table(source, options, limits)
-    described = len(table), summarize(table), table.notices
-    with storage.writing(key) as file:
+    with ThreadPoolExecutor(1) as pool, storage.writing(key) as file:
+        summary = pool.submit(summarize, table)
         tables.save(table, file)
+        described = len(table), summary.result(), table.notices
     del table
     pa.default_memory_pool().release_unused()  # A helper lives on, and should not keep a large upload's memory.
     return described

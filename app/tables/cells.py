@@ -98,7 +98,13 @@ def to_bools(mask: Arrow) -> Bools:
 
 def holds(texts: Arrow, pattern: str) -> bool:
     """Whether any cell matches a regular expression."""
-    return bool(pc.any(pc.match_substring_regex(texts, pattern)).as_py())
+    parts = (texts[:100], texts[100:]) if len(texts) > 100 else (texts,)  # A match is mostly near the top.
+    return any(pc.any(pc.match_substring_regex(part, pattern)).as_py() for part in parts)
+
+
+def keep(cells: Arrow, mask: Arrow) -> Arrow:
+    """The cells, with null wherever the mask is not true."""
+    return cells if pc.all(mask).as_py() else pc.if_else(mask, cells, pa.nulls(1, cells.type)[0])
 
 
 def _to_numpy(cells: Arrow, dtype: type[np.generic], null: float) -> np.ndarray:

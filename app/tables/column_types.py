@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import repeat
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -12,7 +13,8 @@ from app.tables.cells import Arrow, holds, is_text, quote
 from app.tables.columns import SCALES, Column, ColumnType
 from app.tables.dates import order_of
 from app.tables.options import ReadOptions
-from app.tables.type_rules import Evidence, Verdict, judge, plain_numbers
+from app.tables.threads import map_columns
+from app.tables.type_rules import Verdict, judge
 
 INDEX_NAMES = ("Unnamed: 0", "__index_level_0__")
 _ORDER_NAMES = {"dmy": "day", "mdy": "month", "ymd": "year"}
@@ -26,10 +28,8 @@ def type_columns(cells: pa.Table, options: ReadOptions) -> tuple[tuple[Column, .
             raise unknown_column(name, names)
     like = {column.name: column for column in options.like if column.name not in options.types}
     wanted = {name: column.type for name, column in like.items()} | dict(options.types)
-    verdicts = [
-        _judge(Evidence(name, column, wanted.get(name), options.date_format))
-        for name, column in zip(names, cells.columns, strict=True)
-    ]
+    asked = map(wanted.get, names), repeat(options.date_format)
+    verdicts = map_columns(judge, names, cells.columns, *asked, rows=cells.num_rows)
     proven = [verdict.readings[0] for verdict in verdicts if verdict.proven]
     # A column that is written as in its model says nothing new about the others.
     conventions = {_convention(c) for c in proven if c.name not in like or _convention(c) != _convention(like[c.name])}
@@ -85,10 +85,6 @@ def _may_differ(column: Column, cells: Arrow) -> bool:
     if column.type is ColumnType.DATETIME:
         return holds(cells, r"^(\D|\d\d?\D|\d{5})")
     return column.decimal == "," or holds(cells, r",|^\D*[1-9]\d{0,2}(\.\d{3})+\D*$")
-
-
-def _judge(evidence: Evidence) -> Verdict:
-    return plain_numbers(evidence) or judge(evidence)
 
 
 def _convention(column: Column) -> str | None:

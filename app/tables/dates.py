@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from app.arrays import Floats
-from app.tables.cells import Arrow, encode, to_floats
+from app.tables.cells import Arrow, encode, keep, to_floats
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 EARLIEST, LATEST = -62_135_596_800, 253_402_300_799  # The years 1 to 9999.
@@ -70,10 +70,11 @@ def parse_dates(texts: Arrow, order: str | None) -> Floats:
     if order is None:
         return _parse_iso(texts)
     # Days and times of day repeat far more than their pairs do.
-    parts = pc.extract_regex(texts, r"^(?P<day>[\d./-]+) (?P<time>\d\d?:\d\d(?::\d\d)?(?: [AP]M)?)$")
+    timed = pc.match_substring_regex(texts, r"^[\d./-]+ \d\d?:\d\d(:\d\d)?( [AP]M)?$")
+    parts = pc.split_pattern(keep(texts, timed), " ", max_splits=1)
     seconds = np.zeros(len(texts))
-    for name, start in (("day", ""), ("time", "1970-01-01 ")):
-        positions, distinct = encode(pc.struct_field(parts, name))
+    for part, start in enumerate(("", "1970-01-01 ")):
+        positions, distinct = encode(pc.list_element(parts, part))
         values = [parse_date(start + text, order) for text in distinct.to_pylist()]
         seconds += np.array([*values, None], np.float64)[positions]
     return seconds
@@ -83,9 +84,11 @@ def _parse_iso(texts: Arrow) -> Floats:
     day, time = r"^[12]\d{3}-\d\d-\d\d", r"[T ]\d\d:\d\d(:\d\d(\.\d{1,6})?)?"
     seconds = np.full(len(texts), np.nan)
     for pattern, zone in ((f"{day}({time})?$", None), (rf"{day}{time}(Z|[-+][01]\d:[0-5]\d)$", "UTC")):
-        matching = pc.if_else(pc.match_substring_regex(texts, pattern), texts, pa.nulls(1, texts.type)[0])
+        matching = keep(texts, pc.match_substring_regex(texts, pattern))
         with suppress(pa.ArrowInvalid):
             seconds = np.fmax(seconds, to_seconds(matching.cast(pa.timestamp("us", zone))))
+        if matching.null_count == texts.null_count:
+            break
     return seconds
 
 

@@ -19,7 +19,7 @@ from app.tables.layout import HEAD_ROWS, find_layout, tidy
 from app.tables.options import ReadOptions
 
 _SAMPLE_BYTES = 4096
-_BLOCK_BYTES = 16 * MB
+_BLOCK_BYTES = 8 * MB
 _BATCH_CELLS = 500_000
 _DECLARED = re.compile(rb'"?sep=([ -~\t])"?[,;]*[\r\n]')  # Excel's own first line.
 
@@ -72,17 +72,20 @@ def _split_regular(data: bytes, start: int, delimiter: str, width: int, limits: 
     if delimiter == " " or (quoted and data.find(f'{delimiter} "'.encode(), start, start + MB) >= 0):
         return None
     schema = _schema(width)
+    lines = (data.count(b"\n", start) or data.count(b"\r", start)) + (not data.endswith((b"\n", b"\r")))
+    arguments = (
+        pa.BufferReader(pa.py_buffer(data)[start:]),
+        pyarrow.csv.ReadOptions(column_names=schema.names, block_size=_BLOCK_BYTES, use_threads=len(data) > MB),
+        pyarrow.csv.ParseOptions(delimiter=delimiter, newlines_in_values=quoted),
+        pyarrow.csv.ConvertOptions(column_types=schema, null_values=[""], strings_can_be_null=True),
+    )
     try:
-        reader = pyarrow.csv.open_csv(
-            pa.BufferReader(pa.py_buffer(data)[start:]),
-            pyarrow.csv.ReadOptions(column_names=schema.names, block_size=_BLOCK_BYTES, use_threads=False),
-            pyarrow.csv.ParseOptions(delimiter=delimiter, newlines_in_values=quoted),
-            pyarrow.csv.ConvertOptions(column_types=schema, null_values=[""], strings_can_be_null=True),
-        )
-        cells = gather(reader, schema, limits)
+        if lines > limits.max_rows:  # In batches, which is slower but stops at the limit.
+            cells = gather(pyarrow.csv.open_csv(*arguments), schema, limits)
+        else:
+            cells = pyarrow.csv.read_csv(*arguments)
     except pa.ArrowInvalid:
         return None
-    lines = (data.count(b"\n", start) or data.count(b"\r", start)) + (not data.endswith((b"\n", b"\r")))
     if quoted and lines != cells.num_rows and any(holds(column, "[\r\n]") for column in cells.itercolumns()):
         for _ in _records(data, delimiter):  # Only to see that no stray quote has swallowed rows.
             pass

@@ -6,7 +6,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from app.arrays import Floats
-from app.tables.cells import Arrow, to_floats
+from app.tables.cells import Arrow, keep, to_floats
 
 LARGEST = 3.4e38  # Several learners compute in float32.
 SYMBOLS = "$€£¥₹₩₽₺%"
@@ -45,16 +45,23 @@ def parse_number(text: str, decimal: str) -> float | None:
     return sign and sign * float(digits.translate(_TO_PLAIN[decimal]))
 
 
+def cast_numbers(cells: Arrow, decimal: str) -> Floats | None:
+    """None unless every cell is a bare number, with no mark but this one."""
+    try:
+        for part in (cells[:20], cells):  # A cast that fails is slow, so fail early.
+            if decimal == "," and pc.any(pc.match_substring(part, ".")).as_py():
+                return None
+            numbers = to_floats(pc.replace_substring(part, ",", ".") if decimal == "," else part)
+    except pa.ArrowInvalid:
+        return None
+    return numbers
+
+
 def parse_numbers(texts: Arrow, decimal: str) -> Floats:
     """A short cut through the common spellings. Where it gives NaN, `parse_number` has the last word."""
-    if decimal == ".":
-        try:
-            texts[:20].cast(pa.float64())  # A cast that fails is slow, so fail early.
-            return to_floats(texts)
-        except pa.ArrowInvalid:
-            pass
-    common = pc.match_substring_regex(texts, rf"^ *-?[$€£]?{_digits(decimal)} ?[€%]? *$")
-    texts = pc.if_else(common, texts, pa.nulls(1, texts.type)[0])
+    if (numbers := cast_numbers(texts, decimal)) is not None:
+        return numbers
+    texts = keep(texts, pc.match_substring_regex(texts, rf"^ *-?[$€£]?{_digits(decimal)} ?[€%]? *$"))
     texts = pc.utf8_trim(texts, f" {SYMBOLS}")
     present = b"".join(chunk.buffers()[2] or b"" for chunk in getattr(texts, "chunks", [texts]))
     for char in "$€£" + _GROUPING[decimal]:

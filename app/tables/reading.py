@@ -6,6 +6,7 @@ import re
 import unicodedata
 import zipfile
 import zlib
+from codecs import BOM_UTF8
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -152,9 +153,10 @@ def _to_utf8(data: bytes, encoding: str | None) -> tuple[bytes, list[Notice]]:
     decoded = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"])
     if data and decoded.contains_replacement_characters:
         raise unreadable("The file is not text in UTF-8, UTF-16 or Windows-1252. If it is a table, set encoding.")
+    if decoded.original_encoding in (None, "utf-8"):
+        return data.removeprefix(BOM_UTF8), []
     message = f"The file was decoded as {decoded.original_encoding}. Set encoding if its letters look wrong."
-    notices = [] if decoded.original_encoding in (None, "utf-8") else [Notice("encoding", message)]
-    return (decoded.unicode_markup or "").encode(), notices
+    return (decoded.unicode_markup or "").encode(), [Notice("encoding", message)]
 
 
 def _read_arrow(data: bytes, limits: Limits) -> pa.Table:

@@ -10,6 +10,7 @@ from app.arrays import Ints
 from app.tables.cells import Arrow, encode, is_text
 from app.tables.columns import SCALES, Column, ColumnType, Label
 from app.tables.table import Table
+from app.tables.threads import map_columns
 
 MOST_TOP = 10
 MANY = 10_000
@@ -37,7 +38,7 @@ class ColumnSummary:
 
 
 def summarize(table: Table) -> tuple[ColumnSummary, ...]:
-    return tuple(map(summarize_column, table.columns, table.cells.columns))
+    return tuple(map_columns(summarize_column, table.columns, table.cells.columns, rows=len(table)))
 
 
 def summarize_column(column: Column, cells: Arrow) -> ColumnSummary:

@@ -1,10 +1,8 @@
 """Which type a column has: one table of rules, each judging all of the column's distinct cells."""
 
 import re
-from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
@@ -26,8 +24,8 @@ from app.tables.cells import (
     to_floats,
 )
 from app.tables.columns import BOOLEAN_PAIRS, FRACTION, TRUTH, WHOLE, Column, ColumnType, refusal
-from app.tables.dates import by_format, order_of, parse_dates
-from app.tables.numerals import LARGEST, SYMBOLS, parse_number, parse_numbers
+from app.tables.dates import ORDERS, by_format, order_of, parse_dates
+from app.tables.numerals import LARGEST, SYMBOLS, cast_numbers, parse_number, parse_numbers
 
 MOST_STRAYS = 100  # Distinct cells of another kind that a column of numbers or dates may have.
 MOST_SPELLINGS = 200
@@ -42,27 +40,10 @@ class Evidence:
 
     name: str
     cells: Arrow
-    wanted: ColumnType | None = None
-    date_format: str | None = None
-
-    @cached_property
-    def _tally(self) -> tuple[pa.Array, Ints]:
-        positions, distinct = encode(self.cells)
-        counts = np.bincount(positions + 1, minlength=len(distinct) + 1)[1:]
-        if not is_text(distinct):
-            distinct = pa.array(map(text_of, distinct.to_pylist()), pa.string())
-        distinct = pc.utf8_trim_whitespace(distinct)
-        filled = pc.invert(pc.is_in(distinct, pa.array([*BLANKS, None], distinct.type)))
-        return distinct.filter(filled), counts[to_bools(filled)]
-
-    @property
-    def texts(self) -> pa.Array:
-        """The distinct cells that are not blank, in order of appearance."""
-        return self._tally[0]
-
-    @property
-    def counts(self) -> Ints:
-        return self._tally[1]
+    wanted: ColumnType | None
+    date_format: str | None
+    texts: pa.Array  # The cells that are not blank, in order of appearance; each once, unless few repeat.
+    counts: Ints
 
 
 @dataclass(frozen=True)
@@ -75,7 +56,11 @@ class Verdict:
     remarks: dict[str, str] = field(default_factory=dict)  # Notices, by code.
 
 
-def judge(evidence: Evidence) -> Verdict:
+def judge(name: str, cells: Arrow, wanted: ColumnType | None, date_format: str | None) -> Verdict:
+    may_be_plain = wanted in (None, ColumnType.NUMBER) and not date_format
+    if may_be_plain and (plain := _plain_numbers(name, cells)):
+        return plain
+    evidence = Evidence(name, cells, wanted, date_format, *_tally(cells))
     rules = [RULES[evidence.wanted]] if evidence.wanted else RULES.values()
     verdict = next(filter(None, (rule(evidence) for rule in rules)), None)
     if verdict is None:
@@ -83,6 +68,22 @@ def judge(evidence: Evidence) -> Verdict:
         column.read_distinct(evidence.cells)  # Names the cells that do not fit the type that was asked for.
         return Verdict((column,))
     return verdict
+
+
+def _tally(cells: Arrow) -> tuple[pa.Array, Ints]:
+    top = cells[: 10 * SAMPLE]
+    if is_text(cells) and len(cells) > len(top) and pc.count_distinct(top).as_py() > 0.9 * len(top):
+        # Ids, times and free text: pooling them would cost more than it saves.
+        texts, counts = cells.cast(pa.large_string()), np.ones(len(cells), np.int64)
+        texts = texts.combine_chunks() if isinstance(texts, pa.ChunkedArray) else texts
+    else:
+        positions, texts = encode(cells)
+        counts = np.bincount(positions + 1, minlength=len(texts) + 1)[1:]
+    if not is_text(texts):
+        texts = pa.array(map(text_of, texts.to_pylist()), pa.string())
+    texts = pc.utf8_trim_whitespace(texts)
+    filled = ~to_bools(pc.is_in(texts, pa.array([*BLANKS, None], texts.type)))
+    return (texts, counts) if filled.all() else (texts.filter(filled), counts[filled])
 
 
 def _as_boolean(evidence: Evidence) -> Verdict | None:
@@ -108,6 +109,8 @@ def _as_number(evidence: Evidence) -> Verdict | None:
     texts = evidence.texts
     if not evidence.wanted and evidence.date_format and _all_dates(evidence):
         return None
+    if all(_fails_early(evidence, replace(column, decimal=mark)) for mark in ".,"):
+        return None
     marked = is_text(evidence.cells) and holds(texts, "[.,]")
     fits = {mark: _fit(evidence, replace(column, decimal=mark), _quick_numbers) for mark in (".," if marked else ".")}
     verdict = _best(evidence, fits.values())
@@ -123,9 +126,11 @@ def _as_datetime(evidence: Evidence) -> Verdict | None:
     column = Column(evidence.name, ColumnType.DATETIME)
     if pattern and any(by_format(text, pattern) for text in texts[:20].to_pylist()):
         columns = [replace(column, date_format=pattern, date_order=order_of(pattern))]
+    elif all(_fails_early(evidence, replace(column, date_order=order)) for order in ORDERS):
+        return None
     elif holds(texts, r"^(\w+,? )?\d\d?[-/.]\d\d?[-/.]\d\d"):
         year_may_lead = holds(texts, r"^\d\d-\d\d-\d\d(\D|$)")
-        columns = [replace(column, date_order=order) for order in ("dmy", "mdy", "ymd")[: 2 + year_may_lead]]
+        columns = [replace(column, date_order=order) for order in ORDERS[: 2 + year_may_lead]]
     else:
         columns = [column]
     if not evidence.wanted and not columns[0].date_format and not holds(texts, r"\D"):
@@ -182,34 +187,28 @@ RULES: dict[ColumnType, Callable[[Evidence], Verdict | None]] = {
 }
 
 
-def plain_numbers(evidence: Evidence) -> Verdict | None:
+def _plain_numbers(name: str, cells: Arrow) -> Verdict | None:
     """The verdict on the commonest columns, reached without counting cells; None if the rules must be asked."""
-    cells = evidence.cells
-    if evidence.wanted not in (None, ColumnType.NUMBER) or evidence.date_format:
+    if not (is_text(cells) or is_numeric(cells)):
         return None
-    if pa.types.is_timestamp(cells.type) or not (is_text(cells) or is_numeric(cells)):
+    mark = "," if is_text(cells) and holds(cells[:SAMPLE], ",") else "."
+    numbers = cast_numbers(cells, mark)
+    if numbers is None or (np.abs(numbers) >= (LARGEST if pa.types.is_floating(cells.type) else LARGEST_EXACT)).any():
         return None
-    try:
-        cells[:20].cast(pa.float64(), safe=False)
-        numbers = to_floats(cells)
-    except pa.ArrowInvalid:
-        return None
-    if (np.abs(numbers) >= (LARGEST if pa.types.is_floating(cells.type) else LARGEST_EXACT)).any():
-        return None
-    column = Column(evidence.name, ColumnType.NUMBER)
+    column = Column(name, ColumnType.NUMBER, mark)
     if not is_text(cells):
         return Verdict((column,))
     if holds(cells, "^0[0-9]+$"):
         return None
-    # A point that may yet be a thousands separator is left to the rules.
-    proven = holds(cells[:SAMPLE], r"\.(\d{0,2}|\d{4,})$|^-?0\.")
-    return Verdict((column,), proven) if proven or not pc.any(pc.match_substring(cells, ".")).as_py() else None
+    # A mark that may yet be a thousands separator is left to the rules.
+    proven = holds(cells[:SAMPLE], rf"[{mark}](\d{{0,2}}|\d{{4,}})$|^-?0[{mark}]")
+    return Verdict((column,), proven) if proven or not pc.any(pc.match_substring(cells, mark)).as_py() else None
 
 
 @dataclass(frozen=True)
 class _Fit:
     column: Column
-    values: Floats  # One for each distinct cell.
+    values: Floats  # One for each of the texts.
     strays: dict[str, int]  # Cells that cannot be read, and how often each occurs.
 
 
@@ -222,21 +221,29 @@ def _quick_dates(column: Column, texts: pa.Array) -> Floats:
     return np.full(len(texts), np.nan) if column.date_format else parse_dates(texts, column.date_order)
 
 
+def _fails_early(evidence: Evidence, column: Column) -> bool:
+    """Whether the top of a long column already rules out a reading."""
+    first = set(evidence.texts[: 2 * MOST_STRAYS].to_pylist()) if len(evidence.texts) > SAMPLE else ()
+    return sum(refusal(column.read_cell, text) is not None for text in first) > MOST_STRAYS
+
+
 def _fit(evidence: Evidence, column: Column, quick: Callable[[Column, pa.Array], Floats]) -> _Fit | None:
     """How a reading fares on the cells; None if it fails on too many."""
-    first = evidence.texts[: 2 * MOST_STRAYS].to_pylist() if len(evidence.texts) > SAMPLE else []
-    if sum(refusal(column.read_cell, text) is not None for text in first) > MOST_STRAYS:
+    if _fails_early(evidence, column):
         return None
     values = quick(column, evidence.texts)
     rest = np.flatnonzero(np.isnan(values))
-    strays: Counter[str] = Counter()
-    for position, text in zip(rest.tolist(), evidence.texts.take(rest).to_pylist(), strict=True):
+    positions, texts = encode(evidence.texts.take(rest))
+    counts, read = np.bincount(positions, evidence.counts[rest]), np.full(len(texts), np.nan)
+    strays: dict[str, int] = {}
+    for position, text in enumerate(texts.to_pylist()):
         try:
-            values[position] = column.read_cell(text)
+            read[position] = column.read_cell(text)
         except ValueError:
-            strays[text] += int(evidence.counts[position])
+            strays[text] = int(counts[position])
             if len(strays) > MOST_STRAYS:
                 return None
+    values[rest] = read[positions]
     return _Fit(column, values, strays)
 
 
@@ -293,11 +300,15 @@ def _are_codes(texts: pa.Array) -> bool:
 
 def _are_numeric_keys(texts: pa.Array) -> bool:
     """Whether all are plain numbers, no two of them equal but spelled apart, as are versions 1.1 and 1.10."""
-    plain = pc.match_substring_regex(texts, f"^({WHOLE.pattern}|{FRACTION.pattern})$")
-    others = texts.filter(pc.invert(plain))
-    if len(others) > min(len(NULL_WORDS), len(texts) - 1) or {*pc.utf8_lower(others).to_pylist()} - NULL_WORDS:
+    if len(texts) > SAMPLE and not holds(texts[:SAMPLE], r"^-?[\d.]+$"):
         return False
-    fractions = texts.filter(pc.and_(plain, pc.match_substring_regex(texts, r"\.\d*[1-9]")))
+    plain = pc.match_substring_regex(texts, f"^({WHOLE.pattern}|{FRACTION.pattern})$")
+    others = pc.unique(texts.filter(pc.invert(plain)))
+    if len(others) > len(NULL_WORDS) or not pc.any(plain).as_py():
+        return False
+    if {*pc.utf8_lower(others).to_pylist()} - NULL_WORDS:
+        return False
+    fractions = pc.unique(texts.filter(pc.and_(plain, pc.match_substring_regex(texts, r"\.\d*[1-9]"))))
     return len(np.unique(to_floats(fractions))) == len(fractions)
 
 
