@@ -74,9 +74,17 @@ class Family:
         if best is None or not choices:
             return None
         algorithm, params = best
-        return algorithm, params | {
-            name: rng.choice(choices[name]) for name in rng.sample(list(choices), min(3, len(choices)))
-        }
+        varied = rng.sample(list(choices), min(3, len(choices)))
+        return algorithm, params | {name: _beside(params.get(name), choices[name], rng) for name in varied}
+
+
+def _beside(value: JsonValue, choices: list[JsonValue], rng: random.Random) -> JsonValue:
+    """One of the two nearest other numbers; any choice where they are not numbers."""
+    if isinstance(value, int | float):
+        others = [choice for choice in choices if isinstance(choice, int | float) and choice != value]
+        below, above = [choice for choice in others if choice < value], [choice for choice in others if choice > value]
+        return rng.choice(below[-1:] + above[:1] or [value])
+    return rng.choice(choices)
 
 
 def _with(**options: JsonValue) -> Params:
@@ -161,7 +169,7 @@ def _network_openings(facts: Facts) -> list[Setting]:
     settings = [
         curved | _with(ramps=facts.ramps, scale="quantile", value_means=True) | _logged(facts),
         plain,
-        steady | _with(scale="quantile"),
+        (steady if small else curved | {"dropout": 0.03, "weight_decay": 0.1}) | _with(scale="quantile"),
     ]
     if facts.classes > 4:
         settings[:2] = settings[1::-1]
