@@ -27,6 +27,10 @@ def write_wide(folder: Path) -> None:
     pd.DataFrame(x).add_prefix("x").assign(y=x[:, :30].sum(axis=1) > 0).to_csv(folder / "wide.csv.gz", index=False)
 
 
+def seconds_for(call: load.Call, url: str, key: str) -> float:
+    return call.send(url, key).elapsed.total_seconds()
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
@@ -43,12 +47,11 @@ def main() -> None:
                 rows, server = case.rows(sources[case.name]), (service.url, service.key)
                 singles = [INTERFACES["JSON rows"].call(case.name, [row]) for row in rows[:200]]
                 batches = [INTERFACES[interface].call(case.name, rows) for interface in ("JSON rows", "Arrow")]
-                for call in batches:
-                    call.send(*server)
+                singles[0].send(*server)
                 median, requests = load.wrk(*server, singles, 1, 1).median_ms, load.wrk(*server, singles, 32, 1)
-                speeds = [load.wrk(*server, [call], 1, 1).per_second * len(rows) for call in batches]
+                speeds = [len(rows) / min(seconds_for(call, *server) for _ in range(8)) for call in batches]
                 table.append((shape, median, requests.per_second, *speeds))
-    load.print_table(("", "Median, ms", "Requests/s", "Rows/s, JSON", "Rows/s, Arrow"), table)
+    load.print_table(("", "Median, ms", "Requests/s", "Rows/s at best, JSON", "Arrow"), table)
 
 
 if __name__ == "__main__":
