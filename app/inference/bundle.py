@@ -10,6 +10,7 @@ from app.arrays import Floats
 from app.errors import Damaged
 from app.inference import composed  # noqa: F401  Stored predictors name its classes.
 from app.inference.conformal import Conformal
+from app.inference.histograms import Histograms
 from app.inference.packing import pack, packable, unpack
 from app.inference.predictors import Predictor
 from app.inference.signature import Signature
@@ -39,6 +40,7 @@ class Bundle:
     check_values: Values
     check_outputs: Floats
     conformal: Conformal | None = None
+    histograms: Histograms | None = None
 
     def to_bytes(self) -> bytes:
         return pack(self)

@@ -35,6 +35,7 @@ class ExplainExchange(Exchange):
     """Reads as `/predict` does, and adds to its JSON reply."""
 
     needs_helper = True
+    is_traffic = False
 
     def __init__(self, context: Context, caller: Caller, query: dict[str, str], is_file: bool) -> None:
         self._native = _FileQuestion(query, None) if is_file else _JsonQuestion(query, None)

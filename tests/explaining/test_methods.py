@@ -132,6 +132,8 @@ def test_every_method_finds_the_word(angry):
     assert explanation.rule.text == "review has the word 'refund'"
     assert explanation.counterfactual.changes == {"review": "The box was large, and we had a"}
     assert all("refund" in item.row["review"] for item in explanation.similar.neighbours)
+    curve = angry.explain(REVIEW, "what_if", what_if={"column": "review"}).what_if
+    assert curve.predictions == ["REFUND" in text for text in curve.values] == [True] * 9 + [False]
     assert angry.explain(CALM, "counterfactual").counterfactual.changes == {"review": "The box was large refund"}
 
 

@@ -20,7 +20,7 @@ from app.tables.columns import ColumnType, Label
 
 SAMPLES = 1500
 MOST_COLUMNS, MOST_CUTS, MOST_WORDS = 30, 50, 100
-MOST_STEPS = 10
+MOST_STEPS, MOST_CONDITIONS = 10, 6
 FEW_HELD = 30
 NOISE = 0.01  # A loss of precision that is not worth a condition.
 
@@ -79,6 +79,8 @@ class _Search:
             if (best := self._best(chosen, donors, held, wanted)) is None:
                 break
             chosen = [*(other for other in chosen if not _is_looser(other, best)), best]
+            if len(chosen) == MOST_CONDITIONS:
+                break
         return chosen
 
     def pruned(self, chosen: list[_Condition], wanted: float) -> list[_Condition]:

@@ -46,7 +46,7 @@ class Domain:
         if len(known) < CROWD:
             return cls(kind, np.full(len(column), np.nan))
         spread = float(np.diff(np.quantile(known, [0.16, 0.84]))[0] / 2 or known.std() or 1.0)
-        domain = cls(kind, coarse, spread, _step(item, known, spread))
+        domain = cls(kind, coarse, spread, _step(kind, known, spread))
         rare = rare[np.argsort(column[rare])]
         groups = np.arange(len(rare)) * min(len(rare) // CROWD, MOST_MEANS) // max(len(rare), 1)
         means = (np.bincount(groups, column[rare]) / np.bincount(groups))[groups]
@@ -112,8 +112,8 @@ def gathered(pool: Values, donors: Ints) -> Values:
     return Values(np.take_along_axis(pool.numbers, donors, axis=0), texts)
 
 
-def _step(item: Input, known: Floats, spread: float) -> float:
-    if item.column.type is ColumnType.DATETIME:
-        return 1.0 if item.column.has_time else DAY_SECONDS
+def _step(kind: ColumnType, known: Floats, spread: float) -> float:
+    if kind is ColumnType.DATETIME:
+        return 1.0 if (known % DAY_SECONDS).any() else DAY_SECONDS
     step: float = 10.0 ** math.floor(math.log10(max(spread / STEPS_A_SPREAD, 1e-300)))
     return max(step, 1.0) if (known == known.round()).all() else step

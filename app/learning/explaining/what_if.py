@@ -37,25 +37,20 @@ def what_if(case: Case) -> WhatIf:
 def _position(case: Case) -> int:
     explainer, options = case.explainer, case.question.what_if
     if options.column is not None:
-        position = explainer.position(options.column, "what_if.column")
-    elif options.values:
-        raise _refusal("`what_if.values` needs `what_if.column`.", "what_if.column")
-    else:
-        plain = [at for at in range(len(explainer.names)) if at not in case.row.texts]
-        position = explainer.leading(1, plain or None)[0]
-    if position in case.row.texts and not options.values:
-        raise _refusal(f"{explainer.names[position]!r} is a text, so give the texts to try.", "what_if.values")
-    return position
+        return explainer.position(options.column, "what_if.column")
+    if options.values:
+        message = "`what_if.values` needs `what_if.column`."
+        raise Invalid("invalid_request", message, [Fault(message, field="what_if.column")])
+    plain = [at for at in range(len(explainer.names)) if at not in case.row.texts]
+    return explainer.leading(1, plain or None)[0]
 
 
 def _typical(case: Case, position: int) -> list[Label | None]:
-    """With the row's own value among them, unless it is an unseen category."""
+    """With the row's own value among them, unless it is an unseen category. A text loses one word at a time."""
+    if wording := case.wordings.get(position):
+        return [text or None for text in (wording.text, *(wording.toggled([word]) for word in wording.words[:POINTS]))]
     domain, own = case.explainer.domains[position], case.row.numbers[0, position]
     grid = domain.grid(POINTS)
     if own not in grid and (domain.ordered or not own < 0):
         grid = np.append(grid, own)
     return list(map(case.explainer.inputs[position].show, np.sort(grid) if domain.ordered else grid))
-
-
-def _refusal(message: str, field: str) -> Invalid:
-    return Invalid("invalid_request", message, [Fault(message, field=field)])
