@@ -1,0 +1,93 @@
+"""Values as people read them: the templates' filters."""
+
+import json
+import re
+from collections.abc import Callable, Iterable
+from datetime import datetime
+from typing import Any
+
+from markupsafe import Markup, escape
+
+from app.learning.metrics import METRICS, Scores
+from app.models.base import now
+
+UNKNOWN = "–"
+SPANS = (("day", 86_400), ("hour", 3600), ("minute", 60))
+TITLES = {"r2": "R²", "f1": "F1", "qq": "Q–Q"}
+INITIALS = {"auc", "mae", "mape", "mcc", "mse", "pr", "rmse", "roc"}
+HEADLINE_METRICS = ("accuracy", "roc_auc", "f1", "log_loss", "r2", "mae", "rmse", "mape")
+ALL_METRICS = METRICS["classification"] | METRICS["regression"]
+
+
+def number(value: float | None) -> str:
+    if value is None:
+        return UNKNOWN
+    return f"{value:,.0f}" if 1000 <= abs(value) < 1e15 else f"{value:.4g}"
+
+
+def percent(share: float | None) -> str:
+    """What is not certain never reads as 0% or 100%."""
+    if share is None:
+        return UNKNOWN
+    return "<0.1%" if 0 < share < 0.001 else ">99.9%" if 0.999 < share < 1 else f"{round(share * 100, 1):g}%"
+
+
+def cell(value: object) -> str:
+    """A user's value in full, spelled as in JSON but for the quotes."""
+    if isinstance(value, float) and value.is_integer() and abs(value) < 1e15:
+        value = int(value)
+    return "" if value is None else value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def setting(value: object) -> str:
+    return number(value) if isinstance(value, float) else cell(value) or "null"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def when(moment: datetime) -> Markup:
+    seconds = (now() - moment).total_seconds()
+    span = next((counted(round(abs(seconds) / size), unit) for unit, size in SPANS if abs(seconds) >= size), None)
+    words = "just now" if span is None else f"{span} ago" if seconds > 0 else f"in {span}"
+    return Markup('<time datetime="{}" title="{:%Y-%m-%d %H:%M} UTC">{}</time>').format(
+        moment.isoformat(), moment, words
+    )
+
+
+def duration(seconds: float) -> str:
+    return f"{seconds:.1f} s" if seconds < 60 else f"{seconds // 60:.0f} min {seconds % 60 // 1:.0f} s"
+
+
+def heading(name: str) -> str:
+    """Of one of our own names, such as a metric's."""
+    words = " ".join(TITLES.get(word, word.upper() if word in INITIALS else word) for word in name.split("_"))
+    return words[:1].upper() + words[1:]
+
+
+def prose(message: str) -> Markup:
+    """What a message has in backticks is set as code."""
+    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(message))))
+
+
+def headline(scores: Iterable[str], chosen: str) -> list[str]:
+    """The metric that a version was chosen by, then the best known of its others."""
+    known = set(scores)
+    return [chosen, *(name for name in HEADLINE_METRICS if name in known and name != chosen)]
+
+
+def measured(version: Any) -> Scores:
+    """The most honest scores that a version has."""
+    scores: Scores = version.metrics.test or version.metrics.cv
+    return scores
+
+
+def direction(metric: str) -> str:
+    return "higher is better" if ALL_METRICS[metric].higher_is_better else "lower is better"
+
+
+FILTERS: dict[str, Callable[..., object]] = {
+    function.__name__: function
+    for function in (number, percent, cell, setting, counted, when, duration, heading, prose, headline, measured)
+} | {"direction": direction, "json": json.dumps}
