@@ -86,6 +86,7 @@ class Storage:
         return {
             folder + name.removeprefix(path): about.get("LastModified") or datetime.fromtimestamp(about["mtime"], UTC)
             for name, about in found.items()
+            if about["type"] == "file"
         }
 
     def _locate(self, key: str) -> tuple[Any, str]:

@@ -18,6 +18,8 @@ def pytest_configure(config):
     config.addinivalue_line("markers", "postgres_only: about Postgres itself")
     for name in [name for name in os.environ if name.startswith("FITSERVE_")]:
         del os.environ[name]
+    for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
+        os.environ.setdefault(name, "1")  # Test workers already fill the cores.
 
 
 def pytest_generate_tests(metafunc):
