@@ -22,7 +22,6 @@ from app.services.idempotency import Idempotency
 from app.services.paging import Paging, page
 from app.storage import Storage
 from app.tables import table as tables
-from app.tables.delimited import find_delimiter
 from app.tables.options import ReadOptions
 from app.tables.profile import Profile
 from app.tables.profile import profile as profile_of
@@ -90,10 +89,9 @@ def profile(context: Context, dataset_id: str, target: str | None = None) -> Pro
 
 
 def preload() -> None:
-    """What the helpers' fork server loads, so that no upload waits for it. Nothing here may start a thread."""
-    for name in ("app.tables.reading", "bs4", "pandas"):  # Arrow imports pandas to convert its first list.
+    """What the helpers' fork server loads, so that no upload waits a second for it."""
+    for name in ("app.tables.reading", "bs4", "clevercsv", "pandas"):  # Arrow imports pandas to convert a list.
         importlib.import_module(name)
-    find_delimiter(b"a;b,c\n1;'2\n", ())  # The first detection builds a table of all of Unicode.
 
 
 def _find(context: Context, dataset_id: str) -> Dataset:

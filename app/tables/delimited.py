@@ -15,8 +15,9 @@ from app.limits import MB, Limits
 from app.notices import Notice
 from app.tables.cells import holds, quote
 from app.tables.guards import check_shape, gather, unreadable
-from app.tables.layout import HEAD_ROWS, find_layout, tidy
+from app.tables.layout import HEAD_ROWS, TOTAL, Layout, extent, find_layout, tidy
 from app.tables.options import ReadOptions
+from app.tables.short_rows import ShortRow, first_doubtful
 
 _SAMPLE_BYTES = 4096
 _BLOCK_BYTES = 8 * MB
@@ -52,13 +53,13 @@ def read_delimited(
     if _DECLARED.match(data):
         head[0] = replace(head[0], fields=[])
     check_shape(0, max((len(record.fields) for record in head), default=0), limits)
-    layout = find_layout([[cell.strip() for cell in record.fields] for record in head], options.header_row, expected)
+    top = [[cell.strip().lstrip("\ufeff") for cell in record.fields] for record in head]
+    layout = find_layout(top, options.header_row, expected)
     start = head[layout.start - 1].end if layout.start else 0
     cells = _split_regular(data, start, delimiter, len(layout.names), limits)
     if cells is None:
-        schema = _schema(len(layout.names))
-        rows = _regular_rows(islice(_records(data, delimiter), layout.start, None), layout.names)
-        cells = gather(_batches(rows, schema), schema, limits)
+        cells, notices = _split_irregular(data, delimiter, layout, limits)
+        layout = replace(layout, notices=layout.notices + notices)
     return tidy(cells, layout, options.keep_blank_rows)
 
 
@@ -119,34 +120,58 @@ def _check_quotes(lines: list[str], delimiter: str, line: int) -> None:
         raise unreadable(message, line) from error
 
 
-def _regular_rows(records: Iterable[_Record], names: list[str]) -> Iterator[list[str]]:
-    """Blank fields may be spare, and unnamed ones absent. Only notes at the very end may be shorter still."""
-    width = len(names)
-    needed = max(position for position, name in enumerate(names, 1) if name)
+def _split_irregular(data: bytes, delimiter: str, layout: Layout, limits: Limits) -> tuple[pa.Table, list[Notice]]:
+    """Blank fields may be spare, and unnamed ones absent."""
+    width, needed = len(layout.names), extent(layout.names)
+    short: list[ShortRow] = []
+
+    def rows() -> Iterator[list[str]]:
+        records = islice(_records(data, delimiter), layout.start, None)
+        for row, record in enumerate(_body(records, width, needed)):
+            fields = record.fields
+            if len(fields) < needed and any(fields) and not _is_note(fields) and not TOTAL.fullmatch(fields[0]):
+                is_cut = record.end == len(data) and not data.endswith((b"\n", b"\r"))
+                short.append(ShortRow(row, len(fields), record.line, is_cut))
+            yield fields[:width] + [""] * (width - len(fields))
+
+    schema = _schema(width)
+    cells = gather(_batches(rows(), schema), schema, limits)
+    if not short:
+        return cells, []
+    if doubtful := first_doubtful(cells, short, needed):
+        advice = "Write an empty field for a missing value, and check that the file is whole."
+        raise _ragged(doubtful.line, doubtful.fields, width, advice)
+    message = f"Rows that end early were read with their last cells missing: {len(short):,}, from line {short[0].line}."
+    return cells, [Notice("short_rows", message)]
+
+
+def _body(records: Iterable[_Record], width: int, needed: int) -> Iterator[_Record]:
+    """Without empty lines, and with an empty row before each note. Notes may stand only at the very end."""
     note = None
     for record in records:
         fields = record.fields
         if not fields or (len(fields) == 1 < width and not fields[0].strip()):
             continue
-        if any(field.strip() for field in fields[width:]):
-            raise _ragged(record, width)
-        if len(fields) == 1 < needed and " " in fields[0].strip():
+        if spare := next(filter(str.strip, fields[width:]), None):
+            advice = (
+                f"{quote(spare)} has no column. Quote cells that hold the delimiter, or set delimiter or header_row."
+            )
+            raise _ragged(record.line, len(fields), width, advice)
+        if needed > 1 and _is_note(fields):
             note = note or record
-            yield [""] * width
-        elif any(fields) and (note or len(fields) < needed):
-            raise _ragged(note or record, width)
-        yield fields[:width] + [""] * (width - len(fields))
+            yield replace(record, fields=[])
+        elif note and any(fields):
+            raise _ragged(note.line, 1, width, "Remove it if it is a note, or write an empty field for each column.")
+        yield record
 
 
-def _ragged(record: _Record, width: int) -> Invalid:
-    spare = next(filter(str.strip, record.fields[width:]), None)
-    advice = (
-        f"{quote(spare)} has no column. Quote cells that hold the delimiter, or set delimiter or header_row."
-        if spare
-        else "Write an empty field for a missing value, and check that the file is whole."
-    )
-    message = f"Line {record.line} has {len(record.fields)} fields, but the table has {width} columns. {advice}"
-    return Invalid("ragged_row", message, [Fault(message, line=record.line)])
+def _is_note(fields: list[str]) -> bool:
+    return len(fields) == 1 and " " in fields[0].strip()
+
+
+def _ragged(line: int, fields: int, width: int, advice: str) -> Invalid:
+    message = f"Line {line} has {fields} fields, but the table has {width} columns. {advice}"
+    return Invalid("ragged_row", message, [Fault(message, line=line)])
 
 
 def _batches(rows: Iterator[list[str]], schema: pa.Schema) -> Iterator[pa.RecordBatch]:

@@ -23,7 +23,12 @@ Row: TypeAlias = Sequence[str]
 
 HEAD_ROWS = 60  # How many rows are looked at to find the header.
 _MOST_COMPARED = 60  # And how many columns.
-_TOTAL = re.compile(r"(grand |sub-?)?totals?|sum|summe|gesamt|totaal|totale|合計|合计", re.IGNORECASE)
+TOTAL = re.compile(r"((grand |sub-?)?totals?|sum|summe|gesamt|totaal|totale|合計|合计)[: ]*", re.IGNORECASE)
+_UNIT = re.compile(
+    r"[(\[].*[)\]]|.{0,6}[°%µ²³^$€£].{0,6}|\w{1,5}/\w{1,5}|[kcmnMGh]?(m|g|s|l|L|W|Wh|V|A|Pa|Hz|N|J|B|bar|mol)"
+    r"|(?i:(in|ft|mi|lb|oz|sec|min|h|hr|hour|day|week|month|year|yr)s?|deg ?[cf]?|[cfk]|usd|eur|gbp|chf|ppm|rpm|psi)"
+)
+_UNNAMED = "Unnamed: "
 _MADE_UP = re.compile(r"column_([0-9]{1,9})")
 
 
@@ -52,7 +57,12 @@ def find_layout(head: Sequence[Row], header_row: int | None, expected: Sequence[
         notices.append(Notice("title_rows", message))
     made_up = bool(expected) and all(map(_MADE_UP.fullmatch, expected))
     if named or (header_row is None and not made_up and _is_header(head[top], head[top + 1 :])):
-        return Layout(list(head[top]), top + 1, notices)
+        below = head[top + 1 :]
+        units = bool(below) and (_is_rule(below[0]) or _are_units(below))
+        if units:
+            message = f"Row {top + 2} holds units, descriptions or a rule, and was left out. Set header_row to keep it."
+            notices.append(Notice("units_row", message))
+        return Layout(list(head[top]), top + 1 + units, notices)
     width = len(head[top]) if made_up else min(len(head[top]), max(map(extent, head[top:])))
     names = [f"column_{position}" for position in range(1, width + 1)]
     if made_up and len(expected) == len(names):  # The model's own columns, without the target.
@@ -67,7 +77,7 @@ def find_layout(head: Sequence[Row], header_row: int | None, expected: Sequence[
 def tidy(cells: pa.Table, layout: Layout, keep_blank_rows: bool) -> tuple[pa.Table, list[Notice]]:
     """The rows under the header, named, without what is no part of the table."""
     named = [
-        (name or f"Unnamed: {position}", column)
+        (name or f"{_UNNAMED}{position}", column)
         for position, (name, column) in enumerate(zip_longest(layout.names, cells.columns))
         if name or _filled(column).any()
     ]
@@ -75,11 +85,16 @@ def tidy(cells: pa.Table, layout: Layout, keep_blank_rows: bool) -> tuple[pa.Tab
     notices = list(layout.notices)
     if cells.num_columns < 2:  # With one column, a blank row is a missing value.
         return cells, notices
+    if repeats := _repeated_headers(cells):
+        notices.append(Notice("repeated_header", f"Rows that repeat the header were left out: {len(repeats):,}."))
+        cells = cells.take(np.delete(np.arange(cells.num_rows), repeats))
     filled = _filled_rows(cells)
     end = _find_end(cells, filled)
     if left_out := [_first_text(_row(cells, row)) for row in (np.flatnonzero(filled[end:]) + end).tolist()]:
         message = f"Totals or notes under the table were left out: {', '.join(map(quote, left_out))}."
         notices.append(Notice("footer_rows", message))
+        used = [not name.startswith(_UNNAMED) or _filled(cells[n][:end]).any() for n, (name, _) in enumerate(named)]
+        cells = cells.select(np.flatnonzero(used).tolist())
     if keep_blank_rows:
         return cells[:end] if left_out else cells, notices
     if blank := end - int(filled[:end].sum()):
@@ -131,6 +146,27 @@ def _labels(row: Row, below: Sequence[Row]) -> int:
     return words or -values
 
 
+def _is_rule(row: Row) -> bool:
+    """The dashes that SQL shells and Markdown draw under a header."""
+    return any("---" in cell for cell in row) and not "".join(row).strip("-+:")
+
+
+def _are_units(rows: Sequence[Row]) -> bool:
+    """Whether the first row is a second header: it has no value, and units or descriptions above those of the rest."""
+    if len(rows) < 2 or len(rows[0]) < 2 or any(map(_is_value, filter(lambda cell: len(cell) > 1, rows[0]))):
+        return False
+    words = []
+    for cell, column in _columns(rows[0], rows[1:]):
+        known = [text for text in column if not _is_null(text)]
+        if not _is_null(cell) and known and all(map(_is_value, known)):
+            words.append(cell)
+    if any(word.isdigit() or word in TRUTH for word in words):
+        return False
+    units = sum(bool(_UNIT.fullmatch(word)) for word in words)
+    alone = len(words) == sum(not _is_null(cell) for cell in rows[0])
+    return (2 * units >= len(words) and units >= 2 - alone) or len(set(words)) == len(words) >= 3
+
+
 def _counts_columns(row: Row, below: Sequence[Row]) -> bool:
     """Whether numbers in the row are names: 0, 1, 2 as pandas writes them, or years over other values."""
     if [cell for cell in row if cell] == [str(number) for number in range(max(3, sum(map(bool, row))))]:
@@ -172,15 +208,30 @@ def _filled_rows(cells: pa.Table) -> Bools:
     return filled
 
 
+def _repeated_headers(cells: pa.Table) -> list[int]:
+    """Files that were joined end to end leave their headers among the rows, perhaps after a byte order mark."""
+    rows = None
+    for name, column in zip(cells.column_names, cells.columns, strict=True):
+        if name.startswith(_UNNAMED):
+            continue
+        if not is_text(column) or (rows is not None and not len(rows)):
+            return []
+        texts = column if rows is None else column.take(rows)
+        same = np.flatnonzero(to_bools(pc.equal(pc.utf8_trim(texts, ' "\ufeff'), name)))
+        rows = same if rows is None else rows[same]
+    return [] if rows is None or len(rows) == cells.num_rows else rows.tolist()
+
+
 def _find_end(cells: pa.Table, filled: Bools) -> int:
     """The row after the table's last. Notes are lone cells after a blank row; a total is so labelled, once."""
     rows = np.flatnonzero(filled)[-HEAD_ROWS:].tolist()
-    notes = 0
+    names, notes = cells.column_names, 0
     for count, row in enumerate(reversed(rows[1:]), 1):
-        first, *others = _row(cells, row)
-        if any(others) or _is_value(first):
+        first, *others = texts = _row(cells, row)
+        aside = not any(text and not name.startswith(_UNNAMED) for name, text in zip(names, texts, strict=True))
+        if not aside and (any(others) or _is_value(first)):
             break
-        if not filled[row - 1] and " " in first:
+        if not filled[row - 1] and (aside or " " in first):
             notes = count
     rows = rows[: len(rows) - notes]
     while len(rows) > 1 and _is_total(cells, rows[-1]):
@@ -191,7 +242,7 @@ def _find_end(cells: pa.Table, filled: Bools) -> int:
 def _is_total(cells: pa.Table, row: int) -> bool:
     texts = _row(cells, row)
     label = _first_text(texts)
-    if not _TOTAL.fullmatch(label.rstrip(": ")) or sum(not (_is_null(t) or _is_value(t)) for t in texts) > 1:
+    if not TOTAL.fullmatch(label) or sum(not (_is_null(t) or _is_value(t)) for t in texts) > 1:
         return False
     return bool(pc.sum(pc.equal(pc.utf8_trim_whitespace(cells[texts.index(label)]), label)).as_py() == 1)
 

@@ -34,6 +34,7 @@ _USUAL = (pa.float64(), pa.string(), pa.int64(), pa.large_string(), pa.bool_())
 _WORKBOOK_PARTS = {"[Content_Types].xml", "META-INF/manifest.xml"}
 _BESIDE_THE_TABLE = re.compile(r"(^|/)(__MACOSX/|\.|readme|licen[cs]e|metadata)|/$|\.(md|pdf|names)$", re.IGNORECASE)
 _NOT_A_TABLE = re.compile(rb"(?i)\s*<(!doctype|html|\?xml)|%PDF-|([^\x00-\x08]{0,200}[\x00-\x08]){2}")
+_FENCE = re.compile(rb"\s*+```\w*+(?=[\r\n])")  # Around a table that was copied from Markdown.
 # What the libraries raise for a file that is cut short or damaged.
 _DAMAGE = (
     pa.ArrowException,
@@ -96,6 +97,8 @@ def _split(
         cells, notices = read_workbook(data, options, limits, expected)
         return cells, options, notices
     data, notices = _to_utf8(data, options.encoding)
+    if fence := _FENCE.match(data):
+        data = data[fence.end() :].rstrip().removesuffix(b"```")
     if _NOT_A_TABLE.match(data):
         raise unreadable(
             "The file is not CSV, Excel, Parquet, Arrow, JSON or ARFF, plain or in gzip or zip. "
@@ -110,6 +113,8 @@ def _split(
         if options.delimiter != ",":
             notices.append(Notice("delimiter", f"Cells were split at {options.delimiter!r}. Set delimiter otherwise."))
     cells, remarks = read_delimited(data, options, limits, expected)
+    if cells.num_columns == 1 and not expected:
+        remarks.append(Notice("one_column", "The file was read as one column. If it has more, set delimiter."))
     return cells, options, notices + remarks
 
 

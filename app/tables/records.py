@@ -10,14 +10,18 @@ import pyarrow as pa
 from app.errors import Invalid
 from app.limits import Limits
 from app.tables.cells import LARGEST_EXACT, text_of
-from app.tables.guards import check_names, check_shape, unreadable
+from app.tables.guards import check_bytes, check_names, check_shape, unreadable
+from app.tables.numerals import parse_number
 
-JSON_START = re.compile(rb'\s*+(\[\s*+[\[\]{]|\{\s*+["}])')
+_GAP = rb"(?:\s++|(?://|#)[^\r\n]*+|/\*(?s:.{0,10000}?)\*/)*+"  # With comments, so that the refusal can name them.
+JSON_START = re.compile(rb'%b(\[%b[\[\]{]|\{%b["}])' % (_GAP, _GAP, _GAP))
 ARFF_START = re.compile(rb"(\s*+%[^\r\n]*+)*+\s*+@relation\b", re.IGNORECASE)
 
 _SPACE = re.compile(r"\s*")
 _QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
-_ATTRIBUTE = re.compile(rf"@attribute\s+({_QUOTED}|[^\s{{]+)", re.IGNORECASE)
+_ATTRIBUTE = re.compile(rf"@attribute\s+({_QUOTED}|[^\s{{]+)\s*(\{{\s*({_QUOTED}|[^,}}]*)|\w*)", re.IGNORECASE)
+_ENTRY = re.compile(rf"\s*+(\d{{1,9}})\s++({_QUOTED}|[^,]*+)\s*+,")
+_NO_ZERO = ("string", "date")
 _VALUE = re.compile(rf"\s*+({_QUOTED}|[^,]*+)\s*+,")
 
 
@@ -28,15 +32,23 @@ def to_array(cells: Sequence[object]) -> pa.Array:
         return pa.array(cells)
     if kinds and kinds <= {int, float} and all(abs(cell) <= LARGEST_EXACT for cell in cells if isinstance(cell, int)):
         return pa.array(cells)
+    if {str, float} <= kinds and any(_has_decimal_comma(cell) for cell in cells if isinstance(cell, str)):
+        # Beside typed-in 2,5 the number 1.234 must not come to look like a thousand.
+        cells = [str(cell).replace(".", ",") if isinstance(cell, float) and cell % 1 > 0 else cell for cell in cells]
     nested = (list, dict, tuple)
     return pa.array([json.dumps(c, default=str) if isinstance(c, nested) else text_of(c) for c in cells], pa.string())
+
+
+def _has_decimal_comma(text: str) -> bool:
+    return "," in text and parse_number(text, ".") is None and parse_number(text, ",") is not None
 
 
 def read_json(data: bytes, limits: Limits) -> pa.Table:
     try:
         documents = list(_documents(data.decode()))
     except json.JSONDecodeError as error:
-        raise unreadable(f"The file is not valid JSON: {error}.", error.lineno) from error
+        advice = " JSON has no comments: remove them." if error.doc.startswith(("//", "/*", "#"), error.pos) else ""
+        raise unreadable(f"The file is not valid JSON: {error}.{advice}", error.lineno) from error
     except RecursionError as error:
         raise _too_deep(limits) from error
     _check_depth(documents, limits)
@@ -47,21 +59,36 @@ def read_json(data: bytes, limits: Limits) -> pa.Table:
 def read_arff(data: bytes, limits: Limits) -> pa.Table:
     """Declared types are set aside, so that a table is typed alike in every format."""
     names: list[str] = []
+    zeros: list[str] = []
     rows: list[list[str]] | None = None
     for number, line in enumerate(map(str.strip, map(bytes.decode, data.splitlines())), 1):
         if not line or line.startswith("%"):
             continue
         if rows is not None:
-            rows.append([_unquote(value.strip()) for value in _VALUE.findall(line.removesuffix(",") + ",")])
-            if line.startswith("{") or len(rows[-1]) != len(names):
-                message = f"Line {number} must have one value for each of {len(names)} attributes; sparse rows too."
-                raise unreadable(message, number)
+            rows.append(_sparse_row(line, zeros) if line.startswith("{") else _dense_row(line))
+            if len(rows[-1]) != len(names):
+                raise unreadable(f"Line {number} does not fit the file's {len(names)} attributes.", number)
             check_shape(len(rows), len(names), limits)
+            check_bytes(8 * len(rows) * len(names), limits)  # What a sparse row takes once it is filled up.
         elif attribute := _ATTRIBUTE.match(line):
-            names.append(_unquote(attribute[1]))
+            name, kind, first_label = attribute.groups()
+            names.append(_unquote(name))
+            zeros.append(_unquote(first_label.strip()) if first_label else "" if kind.lower() in _NO_ZERO else "0")
         elif line.lower().startswith("@data"):
             rows = []
     return pa.table([pa.array([row[n] for row in rows or ()], pa.string()) for n in range(len(names))], names=names)
+
+
+def _dense_row(line: str) -> list[str]:
+    return [_unquote(value.strip()) for value in _VALUE.findall(line.removesuffix(",") + ",")]
+
+
+def _sparse_row(line: str, zeros: list[str]) -> list[str]:
+    """What is left out is not missing: it is 0, or a nominal attribute's first label. Empty if the line is faulty."""
+    row, entries, at = zeros.copy(), line[1:-1].strip().removesuffix(",") + ",", 0
+    while (entry := _ENTRY.match(entries, at)) and int(entry[1]) < len(row):
+        row[int(entry[1])], at = _unquote(entry[2].strip()), entry.end()
+    return row if line.endswith("}") and entries[at:] in ("", ",") else []
 
 
 def _unquote(value: str) -> str:

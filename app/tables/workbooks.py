@@ -15,13 +15,14 @@ from app.tables.guards import check_shape, unreadable
 from app.tables.layout import HEAD_ROWS, find_layout, tidy
 from app.tables.options import ReadOptions
 from app.tables.records import to_array
+from app.tables.sheet_sizes import check_sheet
 
 
 def read_workbook(
     data: bytes, options: ReadOptions, limits: Limits, expected: Sequence[str]
 ) -> tuple[pa.Table, list[Notice]]:
     try:
-        sheet, notices = _choose_sheet(CalamineWorkbook.from_filelike(io.BytesIO(data)), options.sheet, expected)
+        sheet, notices = _choose_sheet(data, options.sheet, limits, expected)
     except CalamineError as error:
         raise unreadable(f"The workbook cannot be opened ({error}). Save it again, without a password.") from error
     last_row, last_column = sheet.end or (0, 0)
@@ -37,19 +38,24 @@ def read_workbook(
 
 
 def _choose_sheet(
-    book: CalamineWorkbook, name: str | None, expected: Sequence[str]
+    data: bytes, name: str | None, limits: Limits, expected: Sequence[str]
 ) -> tuple[CalamineSheet, list[Notice]]:
     """The named sheet; else, of the visible ones, that with the expected columns or with the most cells."""
+    book = CalamineWorkbook.from_filelike(io.BytesIO(data))
+
+    def load(title: str) -> CalamineSheet:
+        check_sheet(data, title, limits)
+        return book.get_sheet_by_name(title, load_merged_cells=False)
+
     if name is not None:
         if name not in book.sheet_names:
             known = ", ".join(map(repr, book.sheet_names))
             message = f"The workbook has no sheet {name!r}, only {known}.{suggestion(name, book.sheet_names)}"
             raise Invalid("unknown_sheet", message, [Fault(message, field="sheet")])
-        return book.get_sheet_by_name(name, load_merged_cells=False), []
+        return load(name), []
     shown = (SheetTypeEnum.WorkSheet, SheetVisibleEnum.Visible)
     titles = [each.name for each in book.sheets_metadata if (each.typ, each.visible) == shown]
-    sheets = [book.get_sheet_by_name(title, load_merged_cells=False) for title in titles]
-    sheets = [sheet for sheet in sheets if sheet.height]
+    sheets = [sheet for sheet in map(load, titles) if sheet.height]
     if not sheets:
         raise Invalid("empty_file", "Every visible sheet of the workbook is empty.")
 

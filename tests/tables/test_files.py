@@ -2,11 +2,12 @@ import gzip
 import json
 import pickle
 
+import openpyxl
 import pyarrow as pa
 import pytest
 
 from app.limits import Limits
-from tests.tables.support import as_arrow, as_parquet, as_xlsx, as_zip, codes, read, refusal
+from tests.tables.support import as_arrow, as_parquet, as_xlsx, as_zip, codes, read, refusal, written
 
 CLEAN = "city,pay,left / Köln,1200.5,yes / Gent,900,no"
 ROWS = [{"city": "Köln", "pay": 1200.5, "left": "yes"}, {"city": "Gent", "pay": 900, "left": "no"}]
@@ -21,6 +22,14 @@ FORMS = {
     "trailing separators": ("city,pay,left / Köln,1200.5,yes, / Gent,900,no,", []),
     "trailing in the header": ("city,pay,left, / Köln,1200.5,yes / Gent,900,no", []),
     "empty columns": (",city,pay,left,, / ,Köln,1200.5,yes,, / ,Gent,900,no,,", []),
+    "units": ("city,pay,left / ,EUR, / Köln,1200.5,yes / Gent,900,no", ["units_row"]),
+    "joined files": ("city,pay,left / Köln,1200.5,yes / \ufeffcity,pay,left / Gent,900,no", ["repeated_header"]),
+    "Markdown": (
+        "``` / | city | pay | left | / |---|--:|---| / | Köln | 1200.5 | yes | / | Gent | 900 | no | / ```",
+        ["delimiter", "units_row"],
+    ),
+    "short totals": (f"{CLEAN} / Total,2100.5", ["footer_rows"]),
+    "stray cell": (as_xlsx(data=[*GRID, *[[]] * 500, [*[None] * 25, "x"]]), ["footer_rows"]),
     "padding": (' city , pay, left / Köln , "1,200.5", yes / Gent, 900 , no ', []),
     "declared separator": ("sep=; / city;pay;left / Köln;1200.5;yes / Gent;900;no", ["delimiter"]),
     "decimal commas": ("city;pay;left / Köln;1200,5;yes / Gent;900;no", ["delimiter", "decimal_comma"]),
@@ -57,6 +66,9 @@ def test_a_form_gives_the_clean_result_and_says_what_was_done(form):
         ("country,2019,2020 / NL,5.5,6 / BE,4,3", ["country", "2019", "2020"], 2),
         ("0,1,2 / 5.5,6,7", ["0", "1", "2"], 1),
         ("0,1,label / 5.5,6,1", ["0", "1", "label"], 1),
+        ("name,age,pay / Bob,tbd,tbd / Al,30,900 / Jo,41,700", ["name", "age", "pay"], 3),
+        ("site,temp,wind / code,°C,km/h / a,20,7 / b,21,9", ["site", "temp", "wind"], 2),
+        ("size,n / m,1 / l,2 / s,3", ["size", "n"], 3),
         ("a,b / x\0y,1", ["a", "b"], 1),
         ("id,y / a,yes / b,no", ["id", "y"], 2),
         ("na,x / 1,a / 2,b", ["na", "x"], 2),
@@ -74,6 +86,44 @@ def test_the_header_is_found_and_no_row_is_lost(content, names, rows):
     assert (table.cells.column_names, len(table)) == (names, rows)
 
 
+@pytest.mark.parametrize(
+    ("short", "whole"),
+    [
+        ("a,b,note / 1,2,x / 3,4 / 5,6,y", "a,b,note / 1,2,x / 3,4, / 5,6,y"),
+        ("a,b,c / 1,2 / 3,4,5 / 6 / 7,8", "a,b,c / 1,2, / 3,4,5 / 6,, / 7,8,"),
+    ],
+)
+def test_empty_cells_at_the_end_of_a_row_may_be_left_out(short, whole):
+    assert read(short).rows() == read(whole).rows()
+    assert codes(read(short)) == ["short_rows"]
+
+
+def test_true_numbers_keep_their_value_beside_typed_in_decimal_commas():
+    assert read(as_xlsx(data=[["n"], [1.234], ["2,5"], [3]])).rows() == [{"n": 1.234}, {"n": 2.5}, {"n": 3}]
+
+
+def test_what_a_sparse_arff_row_leaves_out_is_zero_or_the_first_label():
+    head = "@relation r / @attribute n numeric / @attribute kind {'a, b', c} / @data"
+
+    assert read(f"{head} / {{0 5}} / {{1 c}} / {{}} / {{0 ?, 1 'a, b'}}").rows() == [
+        {"n": 5, "kind": "a, b"},
+        {"n": 0, "kind": "c"},
+        {"n": 0, "kind": "a, b"},
+        {"n": None, "kind": "a, b"},
+    ]
+
+
+def test_a_cell_in_the_far_corner_is_named_before_the_sheet_is_loaded():
+    book = openpyxl.Workbook()
+    for row in GRID:
+        book.active.append(row)
+    book.active["XFD1048576"].number_format = "0.00"
+    assert read(written(book.save)).rows() == ROWS
+
+    book.active["XFD1048576"] = "x"
+    assert "row 1,048,576 and column 16,384" in refusal(written(book.save)).message
+
+
 def test_what_was_decided_can_be_overridden():
     assert read("1,2 / 3,4", header_row=1).rows() == [{"1": 3, "2": 4}]
     assert read("a,b / c,d", header_row=0).rows()[0] == {"column_1": "a", "column_2": "b"}
@@ -89,6 +139,15 @@ def test_what_was_decided_can_be_overridden():
         ("age,pay / 30,900 / 41,700,5", "ragged_row", "Line 3"),
         ("age,pay / 30,900,1 / 41,700,0", "ragged_row", "Line 2"),
         ('a,b,c / 1,"x / y",3 / 4,5', "ragged_row", "Line 4"),
+        ("a,b,c / 1,2,3 / 4,6 / 7,8,9", "ragged_row", "Line 3"),  # Any of the three could be the one left out.
+        ("a,b,note / 1,2,x / 3,4 / 5,y / 7,8", "ragged_row", "Line 4"),
+        ("a,b,c / x,y,z / one,two / lines,z / x,y,z", "ragged_row", "Line 3"),
+        ("a,b,note / 1,20,x / 3,4", "ragged_row", "Line 3"),  # Cut off.
+        ("kind,n,m / a,1,2 / END / ", "ragged_row", "Line 3"),
+        ("size, cm,n / 1,2 / 3,4", "ragged_row", "Line 2"),
+        ('// export / [{"a": 1}]', "unreadable_file", "no comments"),
+        ('[ /* first */ {"a": 1}]', "unreadable_file", "no comments"),
+        ("@relation r / @attribute a real / @data / {1 2}", "unreadable_file", "Line 4"),
         ('a,b / 1,"open / 2,x / 3,y', "unreadable_file", "line 2"),
         ('a,b / 1,"open / 2,x / 3,"y" / 4,z', "unreadable_file", "line 2"),
         ("x,y,y / 1,0,0", "duplicate_column", "2 and 3"),
