@@ -3,11 +3,13 @@
 from collections.abc import Iterable
 from typing import Any
 
+import orjson
 from starlette.routing import BaseRoute
 
+from app.errors import Invalid
 from app.routers.exchanges import declare_schemas
 from app.routers.problems import MEDIA_TYPE
-from app.routers.routing import Route
+from app.routers.routing import JSON, Route
 from app.schemas.common import Problem
 
 REFERENCE = "#/components/schemas/{model}"
@@ -45,10 +47,15 @@ def _complete_operation(operation: dict[str, Any], route: Route, method: str) ->
     if route.access is not None:
         needs = f"Needs a key with the scope `{route.access.scope}`."
         operation["description"] = f"{operation.get('description', '')}\n\n{needs}".lstrip()
-    if route.refusal is Route.refusal:  # An outside protocol declares errors of its own shape.
+    if route.refusal is Route.refusal:
         content = {MEDIA_TYPE: {"schema": {"$ref": REFERENCE.format(model="Problem")}}}
         for status in _statuses(operation, route, method):
             replies.setdefault(status, {"description": MEANINGS[status], "content": content})
+    else:
+        fields = orjson.loads(route.refusal(Invalid("example", ""), 400).body)
+        shape = {"type": "object", "properties": {name: {"type": "string"} for name in fields}, "required": [*fields]}
+        for statuses in ("4XX", "5XX"):
+            replies.setdefault(statuses, {"description": "The protocol's error.", "content": {JSON: {"schema": shape}}})
 
 
 def _statuses(operation: dict[str, Any], route: Route, method: str) -> list[str]:

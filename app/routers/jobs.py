@@ -58,7 +58,8 @@ def list_trials(job_id: str, context: ContextDep, paging: PagingDep) -> Page[Tri
     summary="Follow a job",
     dependencies=[READ],
     response_class=Response,
-    responses={200: {"content": {"text/event-stream": {"schema": {"type": "string"}}}}},
+    # No type: some tools apply this schema to the whole stream, which is a string, and others to each event.
+    responses={200: {"content": {"text/event-stream": {"schema": {"required": ["event", "data"]}}}}},
 )
 def follow_job(
     job_id: str, context: ContextDep, position: Annotated[int, Header(alias="Last-Event-ID", ge=0, lt=2**31)] = 0

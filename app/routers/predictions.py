@@ -27,6 +27,9 @@ REPLY_FORMATS: dict[bytes, Format | None] = {
 FILE_TYPES = {
     *(media for media, format in REPLY_FORMATS.items() if format),
     *(b"text/tab-separated-values", b"application/vnd.apache.arrow.file", b"application/octet-stream"),
+    *(b"application/vnd.openxmlformats-officedocument.spreadsheetml.sheet", b"application/vnd.ms-excel"),
+    *(b"application/vnd.oasis.opendocument.spreadsheet", b"application/x-ndjson", b"application/jsonl"),
+    *(b"text/x-arff", b"application/gzip", b"application/x-gzip", b"application/zip", b"application/x-zip-compressed"),
 }
 QUALITY = re.compile(rb";q=([01](?:\.\d*)?)")
 FILES = {media: {"schema": {"type": "string", "format": "binary"}} for media in MEDIA_TYPES.values()}

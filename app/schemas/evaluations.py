@@ -6,7 +6,7 @@ from pydantic import ConfigDict, Field, SkipValidation, StrictInt, model_validat
 from app.learning.metrics import Scores
 from app.learning.reports.shapes import Evaluation
 from app.schemas.common import In, ModelName, Out, VersionChoice
-from app.schemas.predictions import Cell, ScoringOptions
+from app.schemas.predictions import Cell, ReadingOptions, ScoringOptions
 
 MOST_SLICES = 20
 
@@ -55,12 +55,10 @@ class EvaluateRequest(EvaluateOptions):
         return self
 
 
-class EvaluateFileOptions(EvaluateOptions):
+class EvaluateFileOptions(ReadingOptions, EvaluateOptions):
     """The query that goes with a file as the body."""
 
     against: str | None = Field(None, description="A column of the file, or else a version, to compare with.")
-    delimiter: str | None = Field(None, description="Of a CSV body; found from the body if absent.")
-    encoding: str | None = Field(None, description="Of a CSV body; found from the body if absent.")
 
 
 class EvaluationHead(Out):

@@ -6,6 +6,7 @@ from app.learning.results import SignatureColumn
 from app.notices import Notice
 from app.schemas.common import In, ModelName, Out, VersionChoice
 from app.tables.columns import Label
+from app.tables.options import ReadOptions
 
 Cell: TypeAlias = float | str | bool | None
 Threshold = Annotated[
@@ -46,13 +47,23 @@ class PredictRequest(PredictOptions):
         return self
 
 
-class FileOptions(PredictOptions):
-    """The query that goes with a CSV, Parquet or Arrow body."""
+class ReadingOptions(In):
+    """How to read a file that is sent as the body."""
 
     delimiter: str | None = Field(None, description="Of a CSV body; found from the body if absent.")
     encoding: str | None = Field(None, description="Of a CSV body; found from the body if absent.")
     decimal: Literal[".", ","] | None = Field(None, description="The body's decimal mark, if not that of training.")
     date_format: str | None = Field(None, description="A strptime pattern, if dates are not spelled as in training.")
+    header_row: int | None = Field(None, ge=0, le=10_000, description="Counted from 1; 0 if there is no header.")
+    sheet: str | None = Field(None, description="Of a workbook; else the one with the model's columns.")
+
+    @property
+    def reading(self) -> ReadOptions:
+        return ReadOptions(**self.model_dump(include=set(ReadingOptions.model_fields)))
+
+
+class FileOptions(ReadingOptions, PredictOptions):
+    """The query that goes with a file as the body."""
 
 
 class Predictions(Out):

@@ -30,7 +30,6 @@ from app.services.snapshot import VersionRef
 from app.storage import Storage
 from app.tables import table as tables
 from app.tables.columns import Cells, Column
-from app.tables.options import ReadOptions
 from app.tables.reading import read_cells
 from app.tables.records import to_array
 
@@ -108,8 +107,7 @@ class Work:
                 table = tables.load(file, [name for name in names_stored if name in wanted] if complete else None)
             return _Source(Rows.of_table(table.cells_for(expected)), table.columns)
         if isinstance(request, EvaluateFileOptions):
-            options = ReadOptions(delimiter=request.delimiter, encoding=request.encoding)
-            cells, notices = read_cells(self.body, options, self.limits, expected)
+            cells, notices = read_cells(self.body, request.reading, self.limits, expected)
             source = _Source(Rows.of_table(cells), notices=tuple(notices))
         else:
             fields = json_object(self.body.read_bytes())

@@ -13,11 +13,9 @@ from app.schemas.predictions import FileOptions, PredictOptions, PredictRequest
 from app.services.predictions import Answer, Rows, as_array, misshapen
 from app.services.protocols.exchange import Address, Exchange, Reply, dumps, file_rows, json_object, validated
 from app.tables.cells import Cells
-from app.tables.options import ReadOptions
 from app.tables.writing import MEDIA_TYPES, Format, to_bytes
 
 MODEL, VERSION = (re.compile(rb'"%b"\s*:\s*"?([\w.-]+)' % name) for name in (b"model", b"version"))
-READING = FileOptions.model_fields.keys() - PredictOptions.model_fields.keys()
 COLUMNS_IN_HEADER = 10
 
 
@@ -89,8 +87,7 @@ class FileExchange(_Native):
         return self.options.model, self.options.version
 
     def read(self, body: bytes, signature: Signature, limits: Limits) -> tuple[Rows, PredictOptions]:
-        reading = ReadOptions(**self.options.model_dump(include=READING))
-        return file_rows(body, signature, limits, reading), self.options
+        return file_rows(body, signature, limits, self.options.reading), self.options
 
 
 def _ids(cells: Cells) -> object:
