@@ -1,7 +1,9 @@
 # Needs only Python 3.11 or later. Everything is installed into .venv, at the versions in requirements.lock.
 PYTHON ?= python3
 BIN := .venv/bin
-INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --constraints requirements.lock
+INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --constraints requirements.lock --compile-bytecode
+# Without bytecode, each of the service's processes would take seconds longer to start.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: run test lint lock
 
@@ -29,6 +31,7 @@ $(BIN)/uv:
 
 .venv/has-service: pyproject.toml requirements.lock | $(BIN)/uv
 	$(INSTALL) --editable .
+	$(BIN)/python -m compileall -q app
 	@touch $@
 
 .venv/has-everything: pyproject.toml requirements.lock | $(BIN)/uv

@@ -56,6 +56,7 @@ def _tour(client: httpx.Client, url: str, key_source: str) -> str:
     expiry = datetime.now(UTC) + timedelta(days=KEY_DAYS)
     wanted = {"name": "demo", "scope": "predict", "models": [MODEL], "expires_at": expiry.isoformat()}
     key = _read(client.post("/keys", json=wanted))["key"]
+    link = _read(client.post("/ui/links"))["path"]
     curl = ["curl", f"{url}/predict", "-H", f"Authorization: Bearer {key}", "-H", "Content-Type: application/json"]
     return f"""
 The model `{MODEL}` tells which made-up customers will leave. Its ROC AUC on test rows is \
@@ -66,6 +67,9 @@ Prediction: {json.dumps(prediction)}
 Ask for it yourself:
 
 {shlex.join([*curl, "-d", json.dumps(request)])}
+
+Open the console: {url}{link}
+The link signs in once, within 15 minutes.
 
 The API is described at {url}/docs. To upload and train, use the admin key in {key_source}.
 Ctrl-C stops the server.

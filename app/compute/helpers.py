@@ -19,12 +19,19 @@ T = TypeVar("T")
 class Helpers:
     """Functions, arguments, results and errors are pickled. A process starts when a call first needs it."""
 
-    def __init__(self, processes: int) -> None:
+    def __init__(self, processes: int, preload: str | None = None) -> None:
+        self._preload = preload
         self._threads = usable_cores()
         self._callers = ThreadPoolExecutor(processes, thread_name_prefix="helper")
         self._idle: queue.LifoQueue[Child] = queue.LifoQueue()  # The latest used has the warmest caches.
         self._lock = threading.Lock()
         self._server: ForkServer | None = None
+
+    def start(self) -> ForkServer:
+        """Begin loading in the background, ahead of the first call."""
+        with self._lock:
+            self._server = self._server or ForkServer(self._preload, self._threads)
+            return self._server
 
     async def run(self, function: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
         return await asyncio.wrap_future(self._callers.submit(self._call, partial(function, *args, **kwargs)))
@@ -56,5 +63,4 @@ class Helpers:
                 if (child := self._idle.get()).ready:
                     return child
                 child.end()
-            self._server = self._server or ForkServer(preload=None, threads=self._threads)
-            return self._server.fork()
+        return self.start().fork()

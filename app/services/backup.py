@@ -12,7 +12,7 @@ from sqlalchemy import Connection, MetaData, Table, delete, func, select, update
 
 from app.db import Database
 from app.errors import Conflict, Damaged, Invalid
-from app.models import Dataset, Job, JobTrial, Key, Model, Record, Version, WorkerRow
+from app.models import Dataset, Job, JobTrial, Key, Model, Record, Registry, Version, WorkerRow
 from app.models.jobs import ACTIVE
 from app.services.migrating import is_current, migrate
 from app.services.sweeping import MARKER, OWNERS
@@ -54,8 +54,6 @@ def back_up(settings: Settings, folder: Path) -> Contents:
             if wanted <= copied:
                 break
     _keep_only(target, wanted)
-    if source.exists(MARKER):
-        target.write(MARKER, source.read(MARKER))
     flush_to_disk(draft)
     draft.rename(folder / DATABASE)
     flush_to_disk(folder)
@@ -71,9 +69,8 @@ def restore(settings: Settings, folder: Path) -> Contents:
     source, target = Storage(str(folder.absolute())), Storage(settings.store)
     with _migrated_copy(folder / DATABASE) as backup, closing(Database(settings.database)) as live:
         migrate(live)
-        _require_unused(live, source, target)
-        if source.exists(MARKER):
-            target.write(MARKER, source.read(MARKER))
+        _require_unused(live)
+        _take_over(target, backup)
         _copy_files(source, target, _folders(backup))
         _copy_rows(backup, live)
         _require_files(live, target, "All else is restored, but the backup lacks")
@@ -150,13 +147,20 @@ def _require_files(database: Database, storage: Storage, complaint: str) -> None
         raise Damaged("missing_file", f"{complaint} these files: {', '.join(missing)}.")
 
 
-def _require_unused(database: Database, backup: Storage, store: Storage) -> None:
+def _require_unused(database: Database) -> None:
     with database.read() as session:
         if any(session.scalar(select(func.count()).select_from(kind)) for kind in (Dataset, Model, Job, Key)):
             raise Conflict("database_in_use", "The database already holds records. Restore into an empty one.")
-    ours, theirs = (storage.read(MARKER) if storage.exists(MARKER) else None for storage in (backup, store))
-    if ours != theirs and any(_files(store)):
+
+
+def _take_over(store: Storage, backup: Database) -> None:
+    """Marks the store as the restored database's, which lets the sweeper delete whatever else is in it."""
+    with backup.read() as session:
+        ours = session.scalars(select(Registry.id)).one().encode()
+    marked = store.exists(MARKER) and store.read(MARKER) == ours
+    if not marked and {folder for _, folder in _files(store)} - _folders(backup):
         raise Conflict("store_in_use", "The store holds another installation's files. Restore into an empty one.")
+    store.write(MARKER, ours)
 
 
 def _contents(database: Database) -> Contents:

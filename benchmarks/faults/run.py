@@ -23,7 +23,7 @@ class Report:
     problems: list[str]
 
 
-def run(folder: Path, large: bool, faults: int, seed: int, gap_seconds: float) -> Report:
+def run(folder: Path, large: bool, faults: int, seed: int, gap_seconds: float, minutes: float = 30) -> Report:
     """The seed fixes the order of the faults, though not what each one interrupts."""
     with Deployment(folder, large) as deployment, ThreadPoolExecutor() as pool:
         load = Load(deployment.client)
@@ -33,7 +33,7 @@ def run(folder: Path, large: bool, faults: int, seed: int, gap_seconds: float) -
         load.predict("m0")
         clients = [pool.submit(load.keep_submitting), pool.submit(load.keep_predicting)]
         try:
-            done = _inflict(deployment, faults, random.Random(seed), gap_seconds)
+            done = _inflict(deployment, faults, random.Random(seed), gap_seconds, minutes)
         finally:
             load.stop.set()
         load.problems += [repr(client.exception()) for client in clients if client.exception()]
@@ -46,11 +46,14 @@ def run(folder: Path, large: bool, faults: int, seed: int, gap_seconds: float) -
     return Report(done, jobs, len(load.datasets), load.predictions, load.problems)
 
 
-def _inflict(deployment: Deployment, faults: int, chance: random.Random, gap_seconds: float) -> Counter[str]:
+def _inflict(
+    deployment: Deployment, faults: int, chance: random.Random, gap_seconds: float, minutes: float
+) -> Counter[str]:
     """Every kind of fault comes once before any comes again. One that finds no victim is not counted."""
     done: Counter[str] = Counter()
     targets = random.Random(chance.random())
-    while done.total() < faults:
+    deadline = time.monotonic() + 60 * minutes
+    while done.total() < faults and time.monotonic() < deadline:
         for name in chance.sample(list(deployment.faults), len(deployment.faults))[: faults - done.total()]:
             with suppress(TimeoutError):
                 done[name] += until(lambda: deployment.revive() or deployment.faults[name](targets), FIND_SECONDS)  # noqa: B023

@@ -39,7 +39,7 @@ def test_demo_prints_a_curl_line_that_works(environment, package, tmp_path, need
     uv("pip", "install", "--python", environment, *locked, "--reinstall-package", "fitserve", package)
     (tmp_path / "app.py").write_text("raise SystemExit('This is the user\\'s own app.')")
 
-    demo = start([environment / "bin/fitserve", "demo", "--port", 0], tmp_path / "log")
+    demo = start([environment / "bin/fitserve", "demo", "--port", 0], tmp_path / "log", {"PYTHONDONTWRITEBYTECODE": ""})
     try:
         demo.wait_until(lambda: any(end in demo.log.read_text() for end in ("Ctrl-C", "did not finish")), 300)
         lines = [line for line in demo.log.read_text().splitlines() if line.startswith("curl ")]
