@@ -4,6 +4,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, closing
 from importlib.metadata import version
 
+from app import web
 from app.compute.helpers import Helpers
 from app.inference.warm import warm
 from app.routers import (
@@ -16,6 +17,7 @@ from app.routers import (
     mlflow,
     models,
     oip,
+    operating,
     predictions,
     reports,
     training,
@@ -33,6 +35,7 @@ ROUTERS = (
     training.router,
     jobs.router,
     models.router,
+    operating.router,
     predictions.router,
     evaluations.router,
     explanations.router,  # Before the reports, whose route would take its plots.
@@ -41,6 +44,7 @@ ROUTERS = (
     mlflow.router,
     keys.router,
     health.router,
+    *web.ROUTERS,
 )
 DESCRIPTION = """Upload a labelled table, train or tune a model, and call the stored version.
 
@@ -57,9 +61,9 @@ def create_app(settings: Settings, helpers: Helpers | None = None, server_pid: i
         version=version("fitserve"),
         description=DESCRIPTION,
         lifespan=_running,
+        docs_url=None,  # FastAPI's pages load their scripts from the internet.
         redoc_url=None,
         separate_input_output_schemas=False,
-        swagger_ui_oauth2_redirect_url=None,
     )
 
 
@@ -69,6 +73,7 @@ async def _running(app: Service) -> AsyncIterator[None]:
         key = admin_key(context.settings)
         migrate(context.db)
         sweep_local(context)
+        context.helpers.start()
         warm()
-        with context.snapshot.following(key), app.traffic.sharing():
+        with context.snapshot.following(key), app.traffic.sharing(), context.watcher.running():
             yield

@@ -7,12 +7,13 @@ from typing import Annotated
 
 import typer
 
+from app.cli import remote
 from app.cli.failures import read_settings
+from app.cli.remote.server import leave_url
 
 commands = typer.Typer(
     help="Turns a labelled table into a versioned prediction endpoint. Settings are FITSERVE_* variables.",
     no_args_is_help=True,
-    add_completion=False,
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
@@ -44,7 +45,7 @@ def serve(
     """Migrate, then run the API and a worker."""
     from app.cli import supervisor
 
-    supervisor.serve(read_settings(), host, port, api_processes, worker=not no_worker)
+    supervisor.serve(read_settings(), host, port, api_processes, worker=not no_worker, on_listening=leave_url)
 
 
 @commands.command()
@@ -56,9 +57,13 @@ def demo(host: Host = "127.0.0.1", port: Port = 8000, api_processes: ApiProcesse
     settings = read_settings()
 
     def start_tour(url: str) -> None:
+        leave_url(url)
         threading.Thread(target=show, args=(url, settings), daemon=True).start()
 
     supervisor.serve(settings, host, port, api_processes, worker=True, on_listening=start_tour)
+
+
+remote.register(commands)
 
 
 @commands.command()
@@ -97,6 +102,30 @@ def verify() -> None:
             failed += verdict.error is not None
     print(f"Versions that pass: {passed}. Versions that fail: {failed}.")
     raise typer.Exit(1 if failed else 0)
+
+
+@commands.command()
+def score(
+    bundle: Annotated[Path, typer.Argument(exists=True, dir_okay=False, help="An exported version that you trust.")],
+    file: Annotated[Path, typer.Argument(exists=True, dir_okay=False, help="The rows, in any format of an upload.")],
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", dir_okay=False, help="A .csv, .parquet or .arrow file to write.")
+    ] = None,
+    keep: Annotated[list[str] | None, typer.Option(help="A column to copy into the output. May be repeated.")] = None,
+    coverage: Annotated[float | None, typer.Option(help="Add intervals or label sets.")] = None,
+    threshold: Annotated[float | None, typer.Option(help="With two classes, replaces the version's.")] = None,
+    allow_absent: Annotated[bool, typer.Option("--allow-absent", help="Read an absent column as missing.")] = False,
+    delimiter: str | None = None,
+    encoding: str | None = None,
+    decimal: str | None = None,
+    date_format: str | None = None,
+) -> None:
+    """Predict for a file, with no server or database."""
+    from app.cli import score
+
+    scoring = {"coverage": coverage, "threshold": threshold, "allow_absent": allow_absent}
+    reading = {"delimiter": delimiter, "encoding": encoding, "decimal": decimal, "date_format": date_format}
+    score.score(bundle, file, output, keep or (), {**scoring, **reading}, read_settings().limits)
 
 
 @commands.command()

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from app.inference import features
+from app.inference import features, histograms
 from app.inference.scorers import Kernel, Linear, Link, SymmetricTrees, Trees, sweep
 
 
@@ -22,3 +22,4 @@ def warm() -> None:
         for matrix in (leaf, csr_array((sweep.MIN_ROWS, 1))):
             scorer.score(matrix)
     features.warm()
+    histograms.warm()

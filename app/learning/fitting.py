@@ -57,8 +57,10 @@ class FittedEstimator:
         known = vars(self.estimator)
         losses = known.get("loss_curve_", np.abs(known.get("train_score_", ())))
         validation = known.get("validation_scores_") or np.abs(known.get("validation_score_", ()))
+        counted = zip(known["class_count_"], known["feature_count_"], strict=True) if "feature_count_" in known else ()
         return replace(
             self.prepared.details,
+            class_totals=tuple((float(rows), float(features.sum())) for rows, features in counted),
             loss_curve=tuple(map(float, losses)),
             validation_curve=tuple(map(float, validation)),
             out_of_bag_score=defined(known["oob_score_"]) if known.get("oob_score") else None,

@@ -76,12 +76,16 @@ class Card:
 @packable
 @dataclass(frozen=True)
 class Predictions:
-    """Outputs for rows that the predicting fit never saw. `part` is the fold, or TEST; `row` counts in the dataset."""
+    """Outputs for rows that the predicting fit never saw. `part` is the fold, or TEST; `row` counts in the dataset.
+
+    Rows with the same `group` were kept on one side of the split.
+    """
 
     row: Ints
     part: Ints
     y: Floats
     outputs: Floats
+    group: Ints | None = None
 
 
 @packable
@@ -94,6 +98,7 @@ class FitDetails:
     out_of_bag_score: float | None = None
     explained_variance: tuple[float, ...] = ()
     components: dict[str, tuple[float, ...]] = field(default_factory=dict)
+    class_totals: tuple[tuple[float, float], ...] = ()  # Of a model that counts: each class's rows and features.
 
 
 @packable

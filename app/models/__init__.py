@@ -5,6 +5,7 @@ from app.models.datasets import Dataset
 from app.models.evaluations import Evaluation
 from app.models.jobs import Hold, Job, JobTally, JobTrial, WorkerRow
 from app.models.keys import Key, Receipt, Ticket
+from app.models.monitoring import Logged, Window
 from app.models.versions import Alias, AliasMove, Model, Registry, Version
 
 __all__ = [
@@ -18,11 +19,13 @@ __all__ = [
     "JobTally",
     "JobTrial",
     "Key",
+    "Logged",
     "Model",
     "Receipt",
     "Record",
     "Registry",
     "Ticket",
     "Version",
+    "Window",
     "WorkerRow",
 ]

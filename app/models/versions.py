@@ -8,6 +8,7 @@ from sqlalchemy.orm import Mapped, mapped_column
 
 from app.learning.results import Card
 from app.models.base import Base, Document, Record
+from app.schemas.plans import MonitoringSettings, TrafficSplit
 
 PRODUCTION = "production"
 LATEST = "latest"
@@ -33,6 +34,8 @@ class Model(Base):
     created_at: Mapped[datetime | None]
     last_number: Mapped[int]
     revision: Mapped[int] = mapped_column(index=True)
+    traffic: Mapped[TrafficSplit | None] = mapped_column(Document(TrafficSplit))
+    monitoring: Mapped[MonitoringSettings | None] = mapped_column(Document(MonitoringSettings))
 
 
 class Version(Record):
@@ -44,6 +47,7 @@ class Version(Record):
     number: Mapped[int]
     job: Mapped[str]
     refit_of: Mapped[int | None]
+    update_of: Mapped[int | None]
     bundle_bytes: Mapped[int]
     datasets: Mapped[tuple[str, ...]] = mapped_column(Document(tuple[str, ...]))
     recipe: Mapped[dict[str, JsonValue]] = mapped_column(Document(dict[str, JsonValue]))
@@ -77,3 +81,4 @@ class AliasMove(Record):
     version: Mapped[int | None]
     previous: Mapped[int | None]
     by: Mapped[str]
+    rollback: Mapped[bool] = mapped_column(default=False)

@@ -13,7 +13,7 @@ from app.schemas.evaluations import EvaluateRequest
 from app.schemas.explanations import ExplainRequest
 from app.schemas.oip import InferRequest
 from app.schemas.predictions import PredictRequest
-from app.services import dispatch
+from app.services import dispatch, logs
 from app.services.protocols.exchange import JSON, Address, Exchange
 
 SCHEMA_PATH = "#/components/schemas/{model}"
@@ -33,7 +33,7 @@ class _Json(Response):
 
 
 async def respond(request: Request, exchange: Exchange) -> Response:
-    context, caller = context_of(request), caller_of(request)
+    context, caller, headers = context_of(request), caller_of(request), request.scope["headers"]
     body, more = await _next_chunk(request)
     if more:
         chunks, size = [body], len(body)
@@ -43,10 +43,12 @@ async def respond(request: Request, exchange: Exchange) -> Response:
             size += len(chunk)
         body = b"".join(chunks)
     if len(body) <= dispatch.THREAD_BYTES:
-        done = await dispatch.answer(context, caller, exchange, body)
+        done = await dispatch.answer(context, caller, exchange, body, headers)
     else:
-        done = await dispatch.answer_large(context, caller, exchange, _chunks(request, body, more))
+        done = await dispatch.answer_large(context, caller, exchange, _chunks(request, body, more), headers)
     count_prediction(request, done.ref.model, done.ref.number, done.rows)
+    if done.seen:
+        context.watcher.note(done.seen, logs.request_id.get() or "")
     reply = done.reply
     if reply.headers or reply.media_type != JSON:
         return Response(reply.body, 200, reply.headers, reply.media_type)

@@ -40,6 +40,7 @@ class VersionOut(Out):
     best_simple: Member | None = Field(description="The best single simple model that `auto` tried.")
     notices: list[Notice]
     refit_of: int | None = Field(description="The measured version of which this one is a fit on all rows.")
+    update_of: int | None = Field(description="The version from which this one went on learning.")
     id: str
     job: str
     datasets: list[str]
@@ -61,6 +62,7 @@ class AliasMoveOut(Out):
     version: int | None = Field(description="Null where the alias was removed.")
     previous: int | None = Field(description="Null where the alias was made.")
     by: str = Field(description="The id of the key or job that moved it.")
+    rollback: bool
     created_at: datetime
 
 

@@ -7,7 +7,7 @@ from sqlalchemy.orm import Session
 
 from app.errors import Conflict, Fault, Invalid, NotFound
 from app.learning.results import Card
-from app.models import Alias, AliasMove, Version
+from app.models import Alias, AliasMove, Model, Version
 from app.models.versions import LATEST, PRODUCTION
 from app.schemas.common import MOST_FAULTS, Page
 from app.schemas.models import AliasMoveOut, AliasOut, AliasRequest
@@ -34,9 +34,7 @@ def set_alias(context: Context, caller: Caller, model: str, alias: str, request:
 def delete_alias(context: Context, caller: Caller, model: str, alias: str) -> None:
     with registry.changing(context) as session:
         registry.lock_model(session, model)
-        version = holder(session, model, alias)
-        if version is None:
-            raise NotFound("alias_not_found", f"The model {model!r} has no alias {alias!r}.")
+        version = required_holder(session, model, alias)
         if alias == PRODUCTION:
             raise Conflict("alias_in_use", "Every model has `production`. Move it, or delete the model.")
         session.delete(session.get_one(Alias, (model, alias)))
@@ -53,7 +51,14 @@ def holder(session: Session, model: str, alias: str) -> Version | None:
     return session.scalar(select(Version).join(Alias).where(Alias.model == model, Alias.name == alias))
 
 
-def point(session: Session, alias: str, version: Version, by: str, force: bool) -> int | None:
+def required_holder(session: Session, model: str, alias: str) -> Version:
+    version = holder(session, model, alias)
+    if version is None:
+        raise NotFound("alias_not_found", f"The model {model!r} has no alias {alias!r}.")
+    return version
+
+
+def point(session: Session, alias: str, version: Version, by: str, force: bool, rollback: bool = False) -> int | None:
     """With the model locked, move an alias. Returns the number of the version that had it."""
     before = holder(session, version.model, alias)
     if before is not None and not force:
@@ -62,9 +67,23 @@ def point(session: Session, alias: str, version: Version, by: str, force: bool) 
     if previous != version.number:
         session.merge(Alias(model=version.model, name=alias, version_id=version.id))
         move = AliasMove(id=AliasMove.new_id(), model=version.model, alias=alias, version=version.number, by=by)
-        move.previous = previous
+        move.previous, move.rollback = previous, rollback
         session.add(move)
+        if alias == PRODUCTION:
+            _end_trials(session, version)
     return previous
+
+
+def _end_trials(session: Session, production: Version) -> None:
+    """A canary or shadow ends when it becomes production, or would not suit the callers of the new production."""
+    model = session.get_one(Model, production.model)
+    if split := model.traffic:
+        ended = {}
+        for role, number in split.versions.items():
+            card = session.scalars(select(Version.card).filter_by(model=model.name, number=number)).one()
+            if number == production.number or differences(production.card, card):
+                ended[role] = None
+        model.traffic = split.model_copy(update=ended)
 
 
 def differences(old: Card, new: Card) -> list[Fault]:

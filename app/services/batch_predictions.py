@@ -7,11 +7,10 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 import pyarrow as pa
-from sqlalchemy import select
 
 from app.errors import Invalid, unknown_column
 from app.learning.progress import Progress
-from app.models import Dataset, Hold, Version
+from app.models import Dataset
 from app.notices import Notice
 from app.schemas.jobs import JobOut, JobResult
 from app.schemas.predictions import BatchRequest
@@ -19,6 +18,7 @@ from app.services import jobs
 from app.services.context import Context
 from app.services.idempotency import Idempotency
 from app.services.loaded import Loaded
+from app.services.operating.observing import Seen, Watch, observe
 from app.services.predictions import Rows, predict
 from app.services.records import find
 from app.services.runs import Outcome, Output, Run
@@ -30,7 +30,7 @@ from app.tables.writing import MEDIA_TYPES, write_batches
 KIND = "predict"
 PART_CELLS = 2**23
 
-Scored = tuple[pa.Table, list[Notice]]
+Scored = tuple[pa.Table, list[Notice], Seen]
 
 
 def submit(context: Context, request: BatchRequest, token: Idempotency | None) -> JobOut:
@@ -50,12 +50,16 @@ def run(job: Run) -> Outcome:
     context, request = job.context, BatchRequest.model_validate(job.request)
     ref, dataset = _held_version(context, job.job_id), _dataset(context, request)
     size = min(tables.ROW_GROUP, max(1, PART_CELLS // (len(dataset.columns) + _width(context, ref))))
-    work = _Work(context.loaded, ref, context.storage, dataset.table_key, _column_names(dataset), request, size)
+    context.snapshot.refresh()
+    watch, names = Watch(context.snapshot.plan(ref.model).monitoring), _column_names(dataset)
+    work = _Work(context.loaded, ref, context.storage, dataset.table_key, names, request, size, watch)
     notices: dict[str, Notice] = {}
 
     def parts() -> Iterator[pa.Table]:
         done = 0
-        for table, remarks in _in_order(job, work, dataset.rows):
+        for table, remarks, seen in _in_order(job, work, dataset.rows):
+            context.watcher.note(seen, job.job_id, done)
+            context.watcher.flush()
             for notice in remarks:
                 columns = dict.fromkeys((*notices.get(notice.code, notice).columns, *notice.columns))
                 notices[notice.code] = replace(notice, columns=tuple(columns))
@@ -79,11 +83,12 @@ class _Work:
     names: list[str]
     request: BatchRequest
     size: int
+    watch: Watch
 
     def score(self, offset: int) -> Scored:
         served, kept = self.loaded.get(self.ref), _kept(self.request)
         signature = served.bundle.signature
-        wanted = {*signature.names, *kept}
+        wanted = {*signature.names, *kept, self.watch.settings.id_column, *self.watch.settings.keep}
         names = [name for name in self.names if name in wanted] or self.names[:1]
         with self.storage.open(self.table_key) as file:
             part = tables.load(file, names, offset, self.size)
@@ -92,7 +97,8 @@ class _Work:
             answer = predict(served, rows, self.request)
         except Invalid as error:
             raise _counted_from(offset, error) from None
-        return answer.table({name: part.cells[name] for name in kept}), answer.notices
+        seen = observe(self.watch, served, rows, self.request, answer)
+        return answer.table({name: part.cells[name] for name in kept}), answer.notices, seen
 
 
 def _in_order(job: Run, work: _Work, rows: int) -> Iterator[Scored]:
@@ -113,11 +119,9 @@ def _counted_from(offset: int, error: Invalid) -> Invalid:
 
 
 def _held_version(context: Context, job_id: str) -> VersionRef:
-    """The version that the request meant when it was made; its alias may have moved since."""
-    held = select(Hold.record_id).where(Hold.job_id == job_id)
-    query = select(Version.id, Version.model, Version.number, Version.bundle_bytes).where(Version.id.in_(held))
     with context.db.read() as session:
-        return VersionRef(*session.execute(query).one())
+        version = jobs.held_version(session, job_id)
+    return VersionRef(version.id, version.model, version.number, version.bundle_bytes)
 
 
 def _dataset(context: Context, request: BatchRequest) -> Dataset:

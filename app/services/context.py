@@ -9,6 +9,7 @@ from app.compute.helpers import Helpers
 from app.db import Database
 from app.services.backlog import Backlog
 from app.services.loaded import Loaded
+from app.services.operating.watching import Watcher
 from app.services.snapshot import Snapshot
 from app.settings import Settings
 from app.storage import Storage
@@ -24,10 +25,11 @@ class Context:
         self.limits = settings.limits
         self.db = Database(settings.database)
         self.storage = Storage(settings.store)
-        self.helpers = helpers or Helpers(settings.helper_processes)
+        self.helpers = helpers or Helpers(settings.helper_processes, "app.services.datasets:preload")
         self.snapshot = Snapshot(self.db, settings.outage_seconds)
         self.loaded = Loaded(self.storage, settings.model_cache_mb)
         self.backlog = Backlog(settings.max_large_requests)
+        self.watcher = Watcher(self.db, self.helpers, self.loaded)
         self.draining = False  # Set once the server is stopping, to end long waits and streams.
         self._owns_helpers = helpers is None
 

@@ -19,6 +19,7 @@ from app.services.access import Caller
 from app.services.backlog import LEAST_WEIGHT
 from app.services.context import Context
 from app.services.loaded import Loaded, Served
+from app.services.operating.observing import Headers, Seen, assign, observe
 from app.services.predictions import Rows, predict, require_within
 from app.services.protocols.exchange import Address, Exchange, Reply
 from app.services.snapshot import VersionRef
@@ -37,6 +38,7 @@ class Done:
     reply: Reply
     ref: VersionRef
     rows: int
+    seen: Seen | None
 
 
 async def choose(context: Context, caller: Caller, address: Address) -> VersionRef:
@@ -48,9 +50,18 @@ async def load(context: Context, caller: Caller, address: Address) -> Served:
     return await context.loaded.fetch(await choose(context, caller, address))
 
 
-async def answer(context: Context, caller: Caller, exchange: Exchange, body: bytes) -> Done:
+async def _route(
+    context: Context, caller: Caller, exchange: Exchange, address: Address, headers: Headers
+) -> VersionRef:
+    ref = await choose(context, caller, address)
+    if exchange.is_traffic:
+        ref, exchange.watch = assign(context.snapshot.plan(ref.model), ref, address[1], headers)
+    return ref
+
+
+async def answer(context: Context, caller: Caller, exchange: Exchange, body: bytes, headers: Headers) -> Done:
     """For a body of at most THREAD_BYTES."""
-    ref = await choose(context, caller, exchange.address(body))
+    ref = await _route(context, caller, exchange, exchange.address(body), headers)
     served, limits = context.loaded.peek(ref), context.limits
     if served and len(body) <= LOOP_BYTES and not (exchange.is_slow or exchange.needs_helper):
         rows, options = exchange.read(body, served.bundle.signature, limits)
@@ -65,7 +76,9 @@ async def answer(context: Context, caller: Caller, exchange: Exchange, body: byt
         return await context.helpers.run(_in_helper, context.loaded, ref, exchange, limits, body)
 
 
-async def answer_large(context: Context, caller: Caller, exchange: Exchange, chunks: AsyncIterator[bytes]) -> Done:
+async def answer_large(
+    context: Context, caller: Caller, exchange: Exchange, chunks: AsyncIterator[bytes], headers: Headers
+) -> Done:
     """The body waits on disk."""
     scratch = ExitStack()
     try:
@@ -75,10 +88,12 @@ async def answer_large(context: Context, caller: Caller, exchange: Exchange, chu
             work = partial(_from_disk, context.loaded, exchange, context.limits, path)
             ref = None
             with suppress(NotFound, Forbidden):  # Only the parsed body can say whether a refusal is due.
-                ref = await choose(context, caller, likely) if likely else None
+                ref = await _route(context, caller, exchange, likely, headers) if likely else None
             result = await context.helpers.run(work, likely, ref)
             while not isinstance(result, Done):
-                result = await context.helpers.run(work, result, await choose(context, caller, result))
+                result = await context.helpers.run(
+                    work, result, await _route(context, caller, exchange, result, headers)
+                )
             return result
     finally:
         with CancelScope(shield=True):
@@ -97,7 +112,11 @@ async def _spool(chunks: AsyncIterator[bytes], path: Path) -> tuple[bytes, bytes
 
 def _finish(served: Served, exchange: Exchange, limits: Limits, rows: Rows, options: ScoringOptions) -> Done:
     require_within(limits, served.bundle, rows.count)
-    return Done(exchange.write(rows, predict(served, rows, options)), served.ref, rows.count)
+    answer = predict(served, rows, options)
+    reply = exchange.write(rows, answer)
+    return Done(
+        reply, served.ref, rows.count, exchange.watch and observe(exchange.watch, served, rows, options, answer)
+    )
 
 
 def _in_thread(served: Served, exchange: Exchange, limits: Limits, body: bytes) -> Done | None:

@@ -71,6 +71,11 @@ def submit(
     return get(context, job_id)
 
 
+def held_version(session: Session, job_id: str) -> Version:
+    """The version that the request meant when it was made; its alias may have moved since."""
+    return session.scalars(select(Version).where(Version.id.in_(select(Hold.record_id).filter_by(job_id=job_id)))).one()
+
+
 def _require_room(context: Context, session: Session) -> None:
     if session.scalars(select(func.count()).where(Job.state == "queued")).one() >= context.limits.max_queued_jobs:
         message = "Too many jobs are waiting. Try again when some have run."

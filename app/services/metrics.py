@@ -17,6 +17,7 @@ from app.db import Clock, DatabaseDown
 from app.models import Job, JobTally, WorkerRow
 from app.models.base import now
 from app.services.context import Context
+from app.services.operating import monitoring
 from app.services.queue import DURATION_BOUNDS
 from app.services.traffic import BOUNDS, ROWS, SECONDS, Counts, Series, Traffic
 
@@ -36,6 +37,9 @@ def exposition(context: Context, traffic: Traffic) -> bytes:
         with suppress(DatabaseDown), context.db.read() as session:
             families += _jobs(session)
             up = True
+    if up:
+        with suppress(DatabaseDown):
+            families += monitoring.gauges(context)
     families.append(GaugeMetricFamily("fitserve_database_up", "Whether the database answers.", up))
     return generate_latest(_Collected(families))
 

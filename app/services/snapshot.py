@@ -17,6 +17,7 @@ from app.errors import NotFound, Unauthenticated, suggestion
 from app.models import Alias, Key, Model, Registry, Version
 from app.models.versions import BUNDLE, EVIDENCE, LATEST, PRODUCTION
 from app.schemas.keys import Scope
+from app.schemas.plans import MonitoringSettings, TrafficSplit
 from app.services.access import ADMIN, Caller, digest
 from app.services.periodic import every
 
@@ -47,6 +48,19 @@ class VersionRef:
         return self.file(EVIDENCE)
 
 
+@dataclass(frozen=True, slots=True)
+class Plan:
+    """How a model's traffic is split and watched, with the versions that the split names."""
+
+    split: TrafficSplit
+    monitoring: MonitoringSettings
+    canary: VersionRef | None = None
+    shadow: VersionRef | None = None
+
+
+USUAL_PLAN = Plan(TrafficSplit(), MonitoringSettings())
+
+
 class Snapshot:
     """Readers take no lock: a refresh builds new tables and swaps them in."""
 
@@ -59,6 +73,7 @@ class Snapshot:
         self._admin: dict[str, Caller] = {}
         self._callers: dict[str, Caller] = {}
         self._models: dict[str, dict[str, VersionRef]] = {}
+        self._plans: dict[str, Plan] = {}
         self.reachable = True
 
     @property
@@ -108,6 +123,9 @@ class Snapshot:
         self.refresh()
         return self.resolve(model, version)
 
+    def plan(self, model: str) -> Plan:
+        return self._plans.get(model, USUAL_PLAN)
+
     def numbers(self, model: str) -> list[int]:
         return sorted({version.number for version in self._models.get(model, {}).values()})
 
@@ -149,9 +167,11 @@ class Snapshot:
 
     def _load(self, session: Session, revision: int) -> None:
         since = self._revision if revision > self._revision else -1  # It falls when a backup is restored.
-        changed = set(session.scalars(select(Model.name).where(Model.revision > since)))
+        changed = {model.name: model for model in session.scalars(select(Model).where(Model.revision > since))}
         kept = {name: versions for name, versions in self._models.items() if since >= 0 and name not in changed}
-        self._models = kept | _read_models(session, since)
+        read = _read_models(session, since)
+        self._plans = {name: self.plan(name) for name in kept} | {n: _plan(changed[n], read[n]) for n in read}
+        self._models = kept | read
         self._callers = _read_callers(session) | self._admin
         self._revision = revision
 
@@ -166,6 +186,12 @@ def _read_models(session: Session, since: int) -> dict[str, dict[str, VersionRef
     for alias in session.execute(select(Alias.model, Alias.name, Alias.version_id).where(Alias.model.in_(changed))):
         models[alias.model][alias.name] = by_id[alias.version_id]
     return dict(models)
+
+
+def _plan(model: Model, versions: dict[str, VersionRef]) -> Plan:
+    split = model.traffic or USUAL_PLAN.split
+    refs = {role: versions[str(number)] for role, number in split.versions.items()}
+    return Plan(split, model.monitoring or USUAL_PLAN.monitoring, **refs)
 
 
 def _read_callers(session: Session) -> dict[str, Caller]:

@@ -16,6 +16,7 @@ from app.models.base import now
 from app.models.jobs import ACTIVE
 from app.services import idempotency, traffic
 from app.services.context import STAGING, Context
+from app.services.operating import expiring
 from app.storage import PARTIAL
 
 SCRATCH = "scratch"  # Where jobs on a cluster share their matrices.
@@ -31,6 +32,7 @@ log = logging.getLogger(__name__)
 def sweep(context: Context) -> None:
     """Any number of workers may sweep at once."""
     _expire_records(context)
+    expiring.expire(context.db)
     sweep_local(context)
     if not _owns_store(context):
         log.error("The store belongs to another database, so nothing is swept. Check the database and storage URLs.")

@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Sequence
 from functools import partial
 
+from pydantic import JsonValue
 from sqlalchemy.orm import Session
 
 from app.errors import Conflict, Fault, Invalid
@@ -34,7 +35,7 @@ def submit(context: Context, caller: Caller, request: TrainRequest | TuneRequest
     with context.db.read() as session:
         datasets = _datasets(session, request)
         serving = aliases.holder(session, request.model, PRODUCTION) if request.promote else None
-    _check_stackable(datasets)
+    check_stackable(datasets)
     check_recipe(request, datasets[0].columns, sum(dataset.rows for dataset in datasets), context.limits)
     if serving is not None and not request.force:
         aliases.refuse_breaking(serving, aliases.demands(serving.card, request.task, request.features or ()))
@@ -45,7 +46,7 @@ def _datasets(session: Session, placement: Placement) -> list[Dataset]:
     return [find(session, Dataset, dataset_id) for dataset_id in placement.datasets]
 
 
-def _check_stackable(datasets: Sequence[Dataset]) -> None:
+def check_stackable(datasets: Sequence[Dataset]) -> None:
     names = {column.name for column in datasets[0].columns}
     for other in datasets[1:]:
         if odd := sorted(names ^ {column.name for column in other.columns}):
@@ -62,15 +63,26 @@ def run(recipe_type: type[Recipe] | type[TuneRecipe], job: Run) -> Commit:
     with context.db.read() as session:
         datasets = _datasets(session, placement)
     load = partial(load_stacked, context.storage, [dataset.table_key for dataset in datasets])
-    results = train(load, recipe_type.model_validate(asked), job.runner, job.monitor, context.limits, _hash(datasets))
-    stored = [(_store(context, trained), trained) for trained in results]
+    results = train(load, recipe_type.model_validate(asked), job.runner, job.monitor, context.limits, hash_of(datasets))
+    return keep(job, placement, asked, results)
+
+
+def keep(
+    job: Run,
+    placement: Placement,
+    asked: dict[str, JsonValue],
+    results: Sequence[Trained],
+    update_of: int | None = None,
+) -> Commit:
+    """Stores the versions' files now, and gives what adds their records."""
+    stored = [(_store(job.context, trained), trained) for trained in results]
 
     def commit(session: Session) -> Outcome:
         added: list[Version] = []
         for version_id, trained in stored:
             version = Version(id=version_id, model=placement.model, job=job.job_id, card=trained.card, recipe=asked)
             version.datasets, version.bundle_bytes = tuple(placement.datasets), len(trained.bundle)
-            version.refit_of = added[0].number if added else None
+            version.refit_of, version.update_of = added[0].number if added else None, update_of
             versions.add(session, version)
             added.append(version)
         return _publish(session, placement, *added)
@@ -78,7 +90,7 @@ def run(recipe_type: type[Recipe] | type[TuneRecipe], job: Run) -> Commit:
     return commit
 
 
-def _hash(datasets: Sequence[Dataset]) -> str:
+def hash_of(datasets: Sequence[Dataset]) -> str:
     hashes = [dataset.content_hash for dataset in datasets]
     return hashes[0] if len(hashes) == 1 else hashlib.sha256("".join(hashes).encode()).hexdigest()
 

@@ -62,7 +62,7 @@ def delete_model(context: Context, name: str) -> None:
         for table in (Alias, AliasMove):
             session.execute(delete(table).where(table.model == name))
         folders = _remove(session, session.scalars(select(Version.id).where(Version.model == name)).all())
-        model.created_at = None
+        model.created_at = model.traffic = model.monitoring = None
     context.storage.discard(*folders)
 
 
@@ -87,7 +87,10 @@ def export(context: Context, model: str, choice: str) -> Download:
 def delete_version(context: Context, model: str, choice: str) -> None:
     ref = context.snapshot.current(model, choice)
     with registry.changing(context) as session:
-        registry.lock_model(session, model)
+        split = registry.lock_model(session, model).traffic
+        if split and ref.number in split.versions.values():
+            message = f"Version {ref.number} is a canary or a shadow. End that first, at /models/{model}/traffic."
+            raise Conflict("version_in_use", message)
         if aliases := _aliases(session, model)[ref.id]:
             message = f"Version {ref.number} takes the traffic of {', '.join(aliases)}."
             raise Conflict("version_in_use", f"{message} Move the alias first, or delete the whole model.")

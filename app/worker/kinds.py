@@ -5,6 +5,7 @@ from functools import partial
 
 from app.learning.recipe import Recipe, TuneRecipe
 from app.services import batch_predictions, learning_curves, training
+from app.services.operating import updating
 from app.services.runs import Commit, Outcome, Run
 
 KINDS: dict[str, Callable[[Run], Outcome | Commit]] = {
@@ -12,4 +13,5 @@ KINDS: dict[str, Callable[[Run], Outcome | Commit]] = {
     "tune": partial(training.run, TuneRecipe),
     batch_predictions.KIND: batch_predictions.run,
     learning_curves.KIND: learning_curves.run,
+    updating.KIND: updating.run,
 }

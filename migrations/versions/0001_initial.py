@@ -73,11 +73,30 @@ def upgrade() -> None:
         sa.UniqueConstraint("digest", name=op.f("uq_keys_digest")),
     )
     op.create_table(
+        "logged",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("version_id", sa.Text(), nullable=False),
+        sa.Column("row_id", sa.Text(), nullable=False),
+        sa.Column("inputs", sa.Text(), nullable=True),
+        sa.Column("prediction", sa.Text(), nullable=False),
+        sa.Column("outputs", sa.LargeBinary(), nullable=False),
+        sa.Column("label", sa.Text(), nullable=True),
+        sa.Column("labelled_at", sa.Double(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_logged")),
+    )
+    op.create_index(op.f("ix_logged_row_id"), "logged", ["row_id"], unique=False)
+    op.create_index(op.f("ix_logged_version_id_id"), "logged", ["version_id", "id"], unique=False)
+    op.create_index(
+        op.f("ix_logged_version_id_labelled_at_id"), "logged", ["version_id", "labelled_at", "id"], unique=False
+    )
+    op.create_table(
         "models",
         sa.Column("name", sa.Text(), nullable=False),
         sa.Column("created_at", sa.DateTime(), nullable=True),
         sa.Column("last_number", sa.BigInteger(), nullable=False),
         sa.Column("revision", sa.BigInteger(), nullable=False),
+        sa.Column("traffic", sa.Text(), nullable=True),
+        sa.Column("monitoring", sa.Text(), nullable=True),
         sa.PrimaryKeyConstraint("name", name=op.f("pk_models")),
     )
     op.create_index(op.f("ix_models_revision"), "models", ["revision"], unique=False)
@@ -106,6 +125,15 @@ def upgrade() -> None:
     )
     op.create_index(op.f("ix_tickets_expires_at"), "tickets", ["expires_at"], unique=False)
     op.create_table(
+        "windows",
+        sa.Column("version_id", sa.Text(), nullable=False),
+        sa.Column("topic", sa.Text(), nullable=False),
+        sa.Column("start", sa.BigInteger(), nullable=False),
+        sa.Column("writer", sa.Text(), nullable=False),
+        sa.Column("sums", sa.LargeBinary(), nullable=False),
+        sa.PrimaryKeyConstraint("version_id", "topic", "start", "writer", name=op.f("pk_windows")),
+    )
+    op.create_table(
         "workers",
         sa.Column("id", sa.Text(), nullable=False),
         sa.Column("host", sa.Text(), nullable=False),
@@ -123,6 +151,7 @@ def upgrade() -> None:
         sa.Column("version", sa.BigInteger(), nullable=True),
         sa.Column("previous", sa.BigInteger(), nullable=True),
         sa.Column("by", sa.Text(), nullable=False),
+        sa.Column("rollback", sa.Boolean(), nullable=False),
         sa.Column("created_at", sa.DateTime(), nullable=False),
         sa.ForeignKeyConstraint(["model"], ["models.name"], name=op.f("fk_alias_moves_model")),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_alias_moves")),
@@ -153,6 +182,7 @@ def upgrade() -> None:
         sa.Column("number", sa.BigInteger(), nullable=False),
         sa.Column("job", sa.Text(), nullable=False),
         sa.Column("refit_of", sa.BigInteger(), nullable=True),
+        sa.Column("update_of", sa.BigInteger(), nullable=True),
         sa.Column("bundle_bytes", sa.BigInteger(), nullable=False),
         sa.Column("datasets", sa.Text(), nullable=False),
         sa.Column("recipe", sa.Text(), nullable=False),

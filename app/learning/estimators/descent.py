@@ -55,7 +55,7 @@ class Descent(Composed):
 
     def learn(self, lesson: Lesson) -> Linear:
         """Keeps the epoch with the least loss: on held-out rows with `early_stopping`, else on the fitted ones."""
-        loss = self.loss or ("log_loss" if lesson.classes else "squared_error")
+        loss = self._loss_name(lesson)
         labels = {"classes": np.arange(lesson.classes)} if lesson.classes else {}
         model = self._model(lesson, loss)
         taught, watched = self._parts(lesson)
@@ -76,6 +76,14 @@ class Descent(Composed):
                 break
         assert best is not None
         return best
+
+    def resume(self, teach: Callable[[Any], Any], lesson: Lesson) -> None:
+        """`teach` takes a new model of the library's on from earlier weights, which are then no longer averaged."""
+        self.average, loss = False, self._loss_name(lesson)
+        self.scorer_ = _scorer(teach(self._model(lesson, loss)), loss)
+
+    def _loss_name(self, lesson: Lesson) -> str:
+        return self.loss or ("log_loss" if lesson.classes else "squared_error")
 
     def _parts(self, lesson: Lesson) -> tuple[Lesson, Lesson | None]:
         held = round(self.validation_fraction * len(lesson.y)) if self.early_stopping else 0

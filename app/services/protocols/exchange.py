@@ -15,6 +15,7 @@ from app.inference.signature import Signature
 from app.limits import Limits
 from app.schemas.common import invalid_fields
 from app.schemas.predictions import ScoringOptions
+from app.services.operating.observing import Watch
 from app.services.predictions import Answer, Rows, misshapen
 from app.tables.cells import Cells, text_of
 from app.tables.options import ReadOptions
@@ -38,6 +39,8 @@ class Exchange(ABC):
 
     is_slow = False  # Never on the event loop: a file's size says little about the time that it takes to read.
     needs_helper = False  # Never in a thread either, since it would hold the GIL for long.
+    is_traffic = True  # It may go to a canary, and is monitored.
+    watch: Watch | None = None  # Set once its version is chosen.
 
     def likely_address(self, head: bytes, tail: bytes) -> Address | None:
         """Where `address` has to parse the body: a guess from its two ends, which saves parsing a large one twice."""

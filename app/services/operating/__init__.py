@@ -1,0 +1,1 @@
+"""Models in production: moving their traffic, watching it, and renewing them."""

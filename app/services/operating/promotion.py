@@ -1,0 +1,122 @@
+"""Promotion on a condition: only if the version is better than the one that it would replace."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from app.errors import Conflict, Fault, Invalid, NotFound
+from app.learning.metrics import Metric, metric_named
+from app.learning.outcomes import Outcomes
+from app.learning.reports.bootstrap import differences
+from app.learning.reports.evaluation import Answers
+from app.learning.reports.rivals import require_comparable
+from app.learning.reports.shapes import Difference
+from app.learning.results import Evidence
+from app.models import Dataset, Version
+from app.schemas.operating import PromoteRequest, PromotionOut, listed
+from app.schemas.predictions import ScoringOptions
+from app.services import aliases, registry
+from app.services.access import Caller
+from app.services.context import Context
+from app.services.loaded import Loaded
+from app.services.predictions import Rows, predict
+from app.services.records import find
+from app.services.snapshot import VersionRef
+from app.services.sources import load_stacked
+from app.storage import Storage
+from app.tables.table import Table
+
+
+@dataclass(frozen=True)
+class _Contest:
+    rows: int
+    fitted_rows: int
+    difference: Difference | None
+
+
+def promote(context: Context, caller: Caller, model: str, request: PromoteRequest) -> PromotionOut:
+    ref, alias = context.snapshot.current(model, request.version), request.alias
+    with context.db.read() as session:
+        version, holder = find(session, Version, ref.id), aliases.required_holder(session, model, alias)
+        try:
+            keys = [find(session, Dataset, name).table_key for name in listed(request.dataset or [*version.datasets])]
+        except NotFound as error:
+            raise NotFound(error.code, f"{error} Name labelled rows to compare on in `dataset`.") from None
+    if holder.id == ref.id:
+        raise Conflict("already_promoted", f"Version {ref.number} already has `{alias}`.")
+    if not request.force:
+        aliases.refuse_breaking(holder, aliases.differences(holder.card, version.card))
+    metric, rival = metric_named(request.metric or version.card.metric, version.card.task), _ref(context, holder)
+    contest = context.helpers.call(
+        _contest, context.loaded, context.storage, keys, ref, rival, metric, request.min_rows
+    )
+    promoted = contest.difference is not None and contest.difference.verdict == "better"
+    if promoted:
+        with registry.changing(context) as session:
+            registry.lock_model(session, model)
+            if aliases.required_holder(session, model, alias).id != holder.id:
+                raise Conflict("alias_moved", f"`{alias}` moved during the comparison. Ask again.")
+            aliases.point(session, alias, find(session, Version, ref.id), caller.id, request.force)
+    return PromotionOut(
+        model=model,
+        alias=alias,
+        version=ref.number,
+        against=holder.number,
+        promoted=promoted,
+        reason=_reason(contest, metric, holder.number, request.min_rows),
+        metric=metric.name,
+        rows=contest.rows,
+        fitted_rows=contest.fitted_rows,
+        comparison=contest.difference,
+    )
+
+
+def _ref(context: Context, version: Version) -> VersionRef:
+    return context.snapshot.current(version.model, version.number)
+
+
+def _contest(
+    loaded: Loaded,
+    storage: Storage,
+    keys: Sequence[str],
+    ref: VersionRef,
+    rival: VersionRef,
+    metric: Metric,
+    least: int,
+) -> _Contest:
+    require_comparable(loaded.bundle(ref).task, f"version {rival.number}", loaded.bundle(rival).task)
+    table = load_stacked(storage, keys)
+    sides = [_answers(loaded, storage, side, table) for side in (ref, rival)]
+    labelled, fitted = ~np.isnan(sides[0].y + sides[1].y), sides[0].was_fitted | sides[1].was_fitted
+    fair = np.flatnonzero(labelled & ~fitted)
+    # Copies of a row add no certainty.
+    distinct = len(np.unique(sides[0].values.hashes(sides[0].y)[fair]))
+    ours, theirs = (Outcomes(side.task, side.y, side.outputs).take(fair) for side in sides)
+    enough = distinct >= least
+    difference = differences(ours, theirs, [metric], len(fair) / distinct)[metric.name] if enough else None
+    return _Contest(distinct, int((labelled & fitted).sum()), difference)
+
+
+def _answers(loaded: Loaded, storage: Storage, ref: VersionRef, table: Table) -> Answers:
+    served = loaded.get(ref)
+    target = served.bundle.task.target
+    cells = table.cells_for([*served.bundle.signature.columns, target])
+    if target.name not in cells.column_names:
+        message = f"The rows have no column {target.name!r}, which holds the labels."
+        raise Invalid("absent_column", message, [Fault(message, target.name)])
+    answer = predict(served, Rows.of_table(cells), ScoringOptions())
+    evidence = Evidence.from_bytes(storage.read(ref.evidence_key))
+    return Answers(answer.task, evidence, answer.values, cells[target.name], answer.outputs)
+
+
+def _reason(contest: _Contest, metric: Metric, rival: int, least: int) -> str:
+    found = contest.difference
+    if found is None:
+        message = f"Only {contest.rows:,} different labelled rows are new to both versions, and {least:,} are needed."
+        return f"{message} Send a `dataset` that neither was fitted on."
+    if found.this is None or found.other is None:
+        return f"On these rows {metric.name} is undefined."
+    verdict = {"better": "better", "worse": "worse", "unclear": "not clearly better"}[found.verdict]
+    figures = f"{metric.name} is {found.this:.4g} against {found.other:.4g}, on {contest.rows:,} rows"
+    return f"It is {verdict} than version {rival}: {figures}."

@@ -1,0 +1,8 @@
+import pytest
+
+from tests.support.operating import shoppers
+
+
+@pytest.fixture
+def dataset(api):
+    return api.upload(shoppers(600))
