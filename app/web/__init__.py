@@ -1,6 +1,6 @@
 """The console under /ui, and the API's reference at /docs."""
 
-from app.web import datasets, jobs, keys, models, reference, signing_in, site, training, trying
+from app.web import datasets, jobs, keys, models, production, reference, signing_in, site, training, trying
 
 ROUTERS = (
     signing_in.router,
@@ -10,6 +10,7 @@ ROUTERS = (
     jobs.router,
     models.router,
     trying.router,
+    production.router,
     keys.router,
     reference.router,
     site.router,  # Last, since it takes every other path under /ui.

@@ -1,14 +1,13 @@
 """/docs: the OpenAPI document as a page that loads nothing from elsewhere."""
 
-import json
 import re
-import shlex
 from collections import defaultdict
 from typing import Any
 
 from fastapi import Response
 
 from app.routers.routing import JSON, PUBLIC
+from app.web import snippets
 from app.web.routing import console_router
 from app.web.views import ViewDep
 
@@ -29,14 +28,11 @@ def show_reference(view: ViewDep) -> Response:
 def _curl(method: str, path: str, operation: dict[str, Any], schemas: dict[str, Any]) -> str:
     path = re.sub(r"\{(\w+)\}", lambda name: name[1].upper(), path)
     verb = "" if method == "GET" else f"-X {method} "
-    lines = [f'curl {verb}"$FITSERVE_URL{path}"']
-    if "security" in operation:
-        lines.append('-H "Authorization: Bearer $FITSERVE_API_KEY"')
+    options = [snippets.KEY] if "security" in operation else []
     content = operation.get("requestBody", {}).get("content", {})
     if JSON in content:
         shape = schemas.get(content[JSON]["schema"].get("$ref", "").rpartition("/")[2], {})
-        examples = [shlex.quote(json.dumps(example, ensure_ascii=False)) for example in shape.get("examples", ())]
-        lines += [f'-H "Content-Type: {JSON}"', f"-d {examples[0] if examples else '@body.json'}"]
+        options += snippets.json_body(shape.get("examples", [{}])[0])
     elif content:
-        lines.append("-F file=@table.csv")
-    return " \\\n  ".join(lines)
+        options.append("-F file=@table.csv")
+    return snippets.curl(f'{verb}"$FITSERVE_URL{path}"', *options)

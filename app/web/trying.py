@@ -1,6 +1,5 @@
 """Calling a version by hand: on one row, or on a file."""
 
-import json
 import shlex
 from contextlib import suppress
 from typing import Annotated, Any
@@ -23,6 +22,7 @@ from app.services.context import Context
 from app.services.explanations import ExplainExchange
 from app.services.paging import Paging
 from app.services.predictions import output_names
+from app.web import snippets
 from app.web.models import model_page
 from app.web.routing import console_router, go_to
 from app.web.views import ViewDep
@@ -117,5 +117,4 @@ def _as_in_training(context: Context, name: str, version: str) -> UploadOptions:
 def _curl(request: Request, asked: dict[str, object]) -> str:
     """The browser's own origin is right behind a proxy too."""
     origin = request.headers.get("origin") or str(request.base_url).rstrip("/")
-    headers = '-H "Authorization: Bearer $FITSERVE_API_KEY" -H "Content-Type: application/json"'
-    return f"curl {shlex.quote(f'{origin}/predict')} \\\n  {headers} \\\n  -d {shlex.quote(json.dumps(asked))}"
+    return snippets.curl(shlex.quote(f"{origin}/predict"), snippets.KEY, *snippets.json_body(asked))

@@ -1,15 +1,16 @@
 """Values as people read them: the templates' filters."""
 
 import json
+import math
 import re
 from collections.abc import Callable, Iterable
 from datetime import datetime
-from typing import Any
 
 from markupsafe import Markup, escape
 
 from app.learning.metrics import METRICS, Scores
 from app.models.base import now
+from app.schemas.models import VersionOut
 
 UNKNOWN = "–"
 SPANS = (("day", 86_400), ("hour", 3600), ("minute", 60))
@@ -23,6 +24,13 @@ def number(value: float | None) -> str:
     if value is None:
         return UNKNOWN
     return f"{value:,.0f}" if 1000 <= abs(value) < 1e15 else f"{value:.4g}"
+
+
+def beside(value: float | None, largest: float) -> str:
+    """With the decimals that give the largest of its column three digits."""
+    if value is None or not 1e-6 < abs(largest) < 1e15:
+        return number(value)
+    return f"{value:z,.{max(0, 2 - math.floor(math.log10(abs(largest))))}f}"
 
 
 def percent(share: float | None) -> str:
@@ -77,10 +85,9 @@ def headline(scores: Iterable[str], chosen: str) -> list[str]:
     return [chosen, *(name for name in HEADLINE_METRICS if name in known and name != chosen)]
 
 
-def measured(version: Any) -> Scores:
+def measured(version: VersionOut) -> Scores:
     """The most honest scores that a version has."""
-    scores: Scores = version.metrics.test or version.metrics.cv
-    return scores
+    return version.metrics.test or version.metrics.cv
 
 
 def direction(metric: str) -> str:
@@ -88,6 +95,18 @@ def direction(metric: str) -> str:
 
 
 FILTERS: dict[str, Callable[..., object]] = {
-    function.__name__: function
-    for function in (number, percent, cell, setting, counted, when, duration, heading, prose, headline, measured)
-} | {"direction": direction, "json": json.dumps}
+    "beside": beside,
+    "cell": cell,
+    "counted": counted,
+    "direction": direction,
+    "duration": duration,
+    "heading": heading,
+    "headline": headline,
+    "json": json.dumps,
+    "measured": measured,
+    "number": number,
+    "percent": percent,
+    "prose": prose,
+    "setting": setting,
+    "when": when,
+}

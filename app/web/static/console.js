@@ -130,12 +130,11 @@ document.addEventListener("change", ({ target }) => {
 });
 
 document.addEventListener("click", ({ target }) => {
+  if (target.type === "file") target.value = ""; // Or choosing the same file again, once mended, is no change.
   if (target.matches("[data-copy]")) copy(one("pre", target.parentElement));
   for (const menu of all(".menu[open]")) menu.open = menu.contains(target);
 });
 
-// A plot that cannot be drawn leaves no broken picture.
-document.addEventListener("error", ({ target }) => target.closest?.(".plot")?.remove(), true);
 // A field that is folded away cannot show what is wrong with it.
 document.addEventListener("invalid", ({ target }) => target.closest("details")?.setAttribute("open", ""), true);
 addEventListener("hashchange", openTarget);
