@@ -41,7 +41,7 @@ def check_recipe(recipe: Recipe, columns: Sequence[ColumnSummary], rows: int, li
         raise Invalid("undefined_metric", f"`mape` divides by the target, and {target.name!r} has zeros. Use `mae`.")
     if recipe.positive_label is not None:
         _check_labels([recipe.positive_label], target, "positive_label")
-    features = [by_name[name] for name in feature_names(recipe, by_name) if name not in recipe.ignore]
+    features = [by_name[name] for name in feature_names(recipe, by_name)]
     for candidate in _candidates(recipe, task, limits):
         check_size(candidate, features, training_rows, target.distinct if task == "classification" else 1, limits)
         for leaf in _leaves(candidate):
@@ -52,10 +52,14 @@ def check_recipe(recipe: Recipe, columns: Sequence[ColumnSummary], rows: int, li
 
 
 def feature_names(recipe: Recipe, names: Iterable[str]) -> list[str]:
-    """Ignored columns are still among these, since an ignored id must still group the split."""
-    if recipe.features:
-        return [name for name in dict.fromkeys(recipe.features) if name not in recipe.ignore]
-    return [name for name in names if name not in _never_features(recipe)]
+    """Before any is found to mislead."""
+    return [name for name in dict.fromkeys(recipe.features or free_names(recipe, names)) if name not in recipe.ignore]
+
+
+def free_names(recipe: Recipe, names: Iterable[str]) -> list[str]:
+    """The columns that have no other role."""
+    roles = _never_features(recipe)
+    return [name for name in names if name not in roles]
 
 
 def _never_features(recipe: Recipe) -> dict[str | None, str]:
@@ -78,7 +82,7 @@ def _check_columns(recipe: Recipe, columns: Mapping[str, ColumnSummary]) -> None
             raise Invalid("bad_features", f"{name!r} is the `{roles[name]}`, so it cannot be among the `features`.")
     if recipe.target in (split.group, split.time, split.column):
         raise Invalid("bad_split", f"The target {recipe.target!r} cannot also decide the split.")
-    if not set(feature_names(recipe, columns)) - set(recipe.ignore):
+    if not feature_names(recipe, columns):
         raise Invalid("no_features", "No column is left to learn from.")
     _check_types(columns, [split.time], "split.time", ColumnType.DATETIME, ColumnType.NUMBER)
     _check_types(columns, [recipe.preprocessing.sample_weight], "sample_weight", ColumnType.NUMBER)

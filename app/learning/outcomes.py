@@ -65,11 +65,15 @@ class Ranking:
 
 @dataclass(frozen=True)
 class Outcomes:
-    """Labels beside outputs, and what follows from them however the rows are weighted."""
+    """Labels beside outputs, and what follows from them however the rows are weighted.
+
+    Rows with the same number in `groups` are not independent of each other.
+    """
 
     task: Task
     y: Floats
     outputs: Floats
+    groups: Ints | None = None
     _sorts: dict[int, tuple[Floats, Ints]] = field(default_factory=dict, init=False)
 
     @property
@@ -110,7 +114,7 @@ class Outcomes:
         return np.asarray(self.y - self.outputs[:, 0])
 
     def take(self, rows: Ints | Bools) -> "Outcomes":
-        return Outcomes(self.task, self.y[rows], self.outputs[rows])
+        return Outcomes(self.task, self.y[rows], self.outputs[rows], None if self.groups is None else self.groups[rows])
 
     def sort(self, position: int) -> tuple[Floats, Ints]:
         """A class's distinct scores, and for each row twice its score's place, plus one if it has that label."""

@@ -1,5 +1,6 @@
 """A table and a recipe to labelled rows, a test split and folds."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -10,12 +11,12 @@ from app.arrays import Floats, Ints
 from app.errors import Invalid
 from app.inference.encoding import DAY_SECONDS
 from app.inference.signature import Input, Signature
-from app.inference.tasks import Classification
+from app.inference.tasks import Classification, Task
 from app.inference.values import UNSEEN
-from app.learning.checks import PARTS, TEST, VALIDATION, feature_names
+from app.learning.checks import PARTS, TEST, VALIDATION, feature_names, free_names
 from app.learning.recipe import CrossValidation, Recipe
 from app.learning.rows import Rows
-from app.learning.screening import class_notices, copies, disguised_targets, screen_columns, with_inputs
+from app.learning.screening import class_notices, copies, disguised_targets, named_like_key, screen_columns, with_inputs
 from app.learning.splits import Fold, Timeline, hold_out, make_folds
 from app.learning.targets import make_task, task_name
 from app.limits import Limits
@@ -53,10 +54,34 @@ class Problem:
 
 def build_problem(table: Table, recipe: Recipe, limits: Limits) -> Problem:
     rows, numbers = _labelled_rows(table, recipe, limits)
-    unlabelled = len(table) - len(rows)
-    notices = [Notice("unlabelled_rows", f"Rows with no label were left out: {unlabelled:,}.", (recipe.target,))]
-    notices = notices if unlabelled else []
+    notices: list[Notice] = []
     rows = _without_misleading_columns(rows, recipe, notices)
+    problem = _divided(table, recipe, rows, numbers, notices, _with_levels_of)
+    notices = [*problem.notices, *disguised_targets(problem.train, recipe.seed)]
+    if isinstance(rows.task, Classification):
+        notices += class_notices(rows.task, rows.y)
+    return replace(problem, notices=tuple(notices))
+
+
+def problem_like(table: Table, recipe: Recipe, signature: Signature, task: Task) -> Problem:
+    """New rows, read as an existing version reads them."""
+    cells = table.cells_for([*signature.columns, task.target])
+    y = task.encode(cells[recipe.target])
+    numbers = np.flatnonzero(~np.isnan(y))
+    if not len(numbers):
+        raise Invalid("no_labels", f"No row has a label in {recipe.target!r}, so there is nothing to learn from.")
+    values = signature.read_columns({name: cells[name] for name in signature.names}, len(table)).take(numbers)
+    rows = Rows(task, signature, values, y[numbers], _weights(table, recipe.preprocessing.sample_weight, numbers))
+    return _divided(table, recipe, rows, numbers, signature.notices(values), lambda rows, train: rows)
+
+
+def _divided(
+    table: Table, recipe: Recipe, rows: Rows, numbers: Ints, notices: list[Notice], coded: Callable[[Rows, Ints], Rows]
+) -> Problem:
+    """`coded` gives the rows their final categories, once it is known which are trained on."""
+    if unlabelled := len(table) - len(rows):
+        message = f"Rows with no label were left out: {unlabelled:,}."
+        notices.insert(0, Notice("unlabelled_rows", message, (recipe.target,)))
     if recipe.split.group:
         rows = replace(rows, groups=_group_numbers(table, recipe.split.group)[numbers])
     if recipe.split.time is None:
@@ -64,7 +89,7 @@ def build_problem(table: Table, recipe: Recipe, limits: Limits) -> Problem:
     timeline = _timeline(table, recipe, numbers)
     parts = _marked_parts(table, recipe.split.column, numbers) if recipe.split.column else None
     train, test = _train_and_test(rows, recipe, timeline, parts)
-    rows = _with_levels_of(rows, train)
+    rows = coded(rows, train)
     problem = Problem(
         train=rows.take(train),
         test=rows.take(test),
@@ -74,12 +99,8 @@ def build_problem(table: Table, recipe: Recipe, limits: Limits) -> Problem:
         timeline=timeline and timeline.take(train),
         unlabelled=unlabelled,
         seed=recipe.seed,
-        notices=(),
+        notices=tuple(notices),
     )
-    notices += disguised_targets(problem.train, recipe.seed)
-    if isinstance(rows.task, Classification):
-        notices += class_notices(rows.task, rows.y)
-    problem = replace(problem, notices=tuple(notices))
     if parts is not None and (parts == VALIDATION).any():
         return replace(problem, folds=(Fold(np.flatnonzero(parts[train] == VALIDATION)),))
     return problem.with_folds(recipe.cv)
@@ -91,10 +112,15 @@ def _labelled_rows(table: Table, recipe: Recipe, limits: Limits) -> tuple[Rows, 
     task = make_task(task_name(recipe, summary, len(table), limits), target, table.cells[target.name], recipe)
     y = task.encode(table.cells[target.name])
     numbers = np.flatnonzero(~np.isnan(y))
-    signature = Signature(tuple(_input(table, name) for name in feature_names(recipe, table.cells.column_names)))
+    signature = Signature(tuple(_input(table, name) for name in _screened_names(recipe, table.cells.column_names)))
     values = signature.read_columns({name: table.cells[name] for name in signature.names}, len(table))
     weights = _weights(table, recipe.preprocessing.sample_weight, numbers)
     return Rows(task, signature, values.take(numbers), y[numbers], weights), numbers
+
+
+def _screened_names(recipe: Recipe, names: list[str]) -> list[str]:
+    """An id that is no feature must still group the split."""
+    return list(dict.fromkeys([*feature_names(recipe, names), *filter(named_like_key, free_names(recipe, names))]))
 
 
 def _input(table: Table, name: str) -> Input:
@@ -154,23 +180,29 @@ def _marked_parts(table: Table, name: str, numbers: Ints) -> Ints:
 
 
 def _without_misleading_columns(rows: Rows, recipe: Recipe, notices: list[Notice]) -> Rows:
-    if recipe.features:
-        return rows
     found, names, split = screen_columns(rows), rows.signature.names, recipe.split
+    wanted = set(feature_names(recipe, names))
+    allowed = [position for position, name in enumerate(names) if name in wanted]
+    forced = set(allowed if recipe.features else ())
     reasons = dict.fromkeys(found.ids, "id_column") | dict.fromkeys(found.constants, "constant_column")
-    if found.entities and len(names) > 1 and not (split.group or split.time or split.column):
-        ids = rows.values.numbers[:, found.entities[0]]
+    entity = next(iter(found.entities), None)
+    if (
+        entity is not None
+        and entity not in forced
+        and len(names) > 1
+        and not (split.group or split.time or split.column)
+    ):
+        ids = rows.values.numbers[:, entity]
         groups = np.where(np.isnan(ids), -1, np.unique(ids, return_inverse=True)[1])
         rows = replace(rows, groups=_own_group_if_missing(groups))
-        reasons[found.entities[0]] = "grouped_by_id"
-    kept = [position for position, name in enumerate(names) if position not in reasons and name not in recipe.ignore]
-    allowed = [position for position, name in enumerate(names) if name not in recipe.ignore]
+        reasons[entity] = "grouped_by_id"
+    kept = [position for position in allowed if position in forced or position not in reasons]
     kept = kept or [max(allowed, key=lambda position: (position not in found.constants, position))]
     messages = {
         "id_column": "Left out, since an id or row number says nothing about new rows: {}. `features` forces it in.",
         "constant_column": "Left out, since every row has the same value: {}.",
         "grouped_by_id": "The id {} repeats, so its rows stay on one side of every split, and it is not a feature. "
-        "Set `split.group` or `features` to decide otherwise.",
+        "Set `split.group`, or list it in `features`, to decide otherwise.",
     }
     for code, message in messages.items():
         told = allowed if code != "grouped_by_id" else range(len(names))

@@ -9,12 +9,14 @@ import numpy as np
 
 from app.arrays import Floats
 from app.errors import Failed
+from app.inference.batches import predict_in_chunks
 from app.inference.bundle import Bundle, Provenance, agree
 from app.inference.conformal import fit_conformal
 from app.inference.ngrams import WORD
 from app.inference.predictors import Finished, Predictor
 from app.inference.tasks import Classification
 from app.inference.values import UNSEEN, Values
+from app.learning.drift import training_histograms
 from app.learning.judging import Policy
 from app.learning.metrics import Scores, score_all
 from app.learning.problem import Problem
@@ -48,11 +50,11 @@ def publish(shared: Callable[[], Problem], draft: Draft, threads: int) -> Traine
     with warnings.catch_warnings(action="ignore"):
         data, predictor, details = _checked_bundle(problem, draft, threads)
     fitted, held_out = _sample(train, problem.seed), _sample(test, problem.seed)
-    tested = predictor.predict(test.values) if len(test) else np.empty((0, task.width))
+    tested = predict_in_chunks(predictor, test.values, task.width)
     baseline = baseline_output(train)
     metrics = replace(
         draft.card.metrics,
-        train=score_all(task, fitted.y, predictor.predict(fitted.values)),
+        train=score_all(task, fitted.y, predict_in_chunks(predictor, fitted.values, task.width)),
         test=score_all(task, test.y, tested) if len(test) else {},
         baseline=_baseline_scores(problem),
     )
@@ -62,9 +64,11 @@ def publish(shared: Callable[[], Problem], draft: Draft, threads: int) -> Traine
         metrics=metrics,
         rows=RowCounts(len(train), len(test), problem.unlabelled),
     )
-    test_predictions = Predictions(problem.test_numbers, np.full(len(test), TEST), test.y, tested)
+    test_predictions = Predictions(problem.test_numbers, np.full(len(test), TEST), test.y, tested, test.groups)
+    cv_groups = None if train.groups is None else train.groups[problem.train_numbers.searchsorted(draft.cv.row)]
+    cv = replace(draft.cv, group=cv_groups)
     hashes = np.sort(train.values.hashes(train.y))
-    evidence = Evidence(hashes, draft.cv, test_predictions, fitted, held_out, baseline, draft.trials, details)
+    evidence = Evidence(hashes, cv, test_predictions, fitted, held_out, baseline, draft.trials, details)
     return Trained(card, data, evidence.to_bytes())
 
 
@@ -80,7 +84,8 @@ def _checked_bundle(problem: Problem, draft: Draft, threads: int) -> tuple[bytes
         predictor, expected = Finished(predictor, calibration), calibration.apply(expected)
     task, checked = draft.policy.task, predictor.predict(synthetic)
     conformal = fit_conformal(task, draft.cv.y, draft.cv.outputs)
-    bundle = Bundle(train.signature, task, predictor, draft.provenance, synthetic, checked, conformal)
+    histograms = training_histograms(train, problem.test, draft.cv.outputs, predictor)
+    bundle = Bundle(train.signature, task, predictor, draft.provenance, synthetic, checked, conformal, histograms)
     data = bundle.to_bytes()
     reloaded = Bundle.from_bytes(data).predictor
     if not agree(reloaded.predict(probes), expected, 10 * fitted.tolerance):

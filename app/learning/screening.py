@@ -48,14 +48,22 @@ def screen_columns(rows: Rows) -> Findings:
         if distinct + (len(present) < len(column)) <= 1:
             constants.append(position)
         elif item.column.type is ColumnType.CATEGORY or (item.column.type is ColumnType.NUMBER and _whole(present)):
-            words = _words(item.column.name)
-            is_counter = words[-1] in COUNTER_WORDS and set(words[-2:]) <= COUNTER_WORDS | RECORD_WORDS
-            is_key = words[-1] in KEY_WORDS or words[0] in KEY_WORDS or (is_counter and words[0] in RECORD_WORDS)
+            is_key, is_counter = named_like_key(item.column.name), _named_like_counter(item.column.name)
             if is_key and distinct >= 10 and distinct < len(present) <= distinct * max(distinct, 24):
                 entities[position] = distinct
             if item.column.is_index or _is_id(rows, position, present, distinct, is_key or is_counter):
                 ids.append(position)
     return Findings(constants, ids, sorted(entities, key=lambda position: -entities[position]))
+
+
+def named_like_key(name: str) -> bool:
+    words = _words(name)
+    return words[-1] in KEY_WORDS or words[0] in KEY_WORDS or (_named_like_counter(name) and words[0] in RECORD_WORDS)
+
+
+def _named_like_counter(name: str) -> bool:
+    words = _words(name)
+    return words[-1] in COUNTER_WORDS and set(words[-2:]) <= COUNTER_WORDS | RECORD_WORDS
 
 
 def _whole(numbers: Floats) -> bool:
@@ -126,7 +134,10 @@ def disguised_targets(rows: Rows, seed: int) -> Iterator[Notice]:
         column = np.nan_to_num(rows.values.numbers[:, position], nan=np.inf)
         order = np.argsort(column, kind="stable")
         steps, tied = unlikeness(y[order]), column[order][1:] == column[order][:-1]
-        if tied.mean() > 0.8:
+        if rows.groups is not None:  # Rows of one group share their values and label anyway.
+            apart = np.diff(rows.groups[order]) != 0
+            steps, tied = steps[apart], tied[apart]
+        if tied.sum() > 0.8 * len(tied):
             steps = steps[tied]
         elif rows.signature.inputs[position].column.type is ColumnType.CATEGORY:
             continue

@@ -60,7 +60,9 @@ def deal(rows: Rows, parts: int, seed: int) -> Ints:
 def hold_out(rows: Rows, share: float, seed: int, timeline: Timeline | None = None) -> Fold:
     """At least one unit is held out, unless that would take the last of a class."""
     if timeline:
-        latest = np.sort(timeline.times)[min(round(len(rows) * (1 - share)), len(rows) - 1)]
+        times = np.sort(timeline.times)
+        after_first = times.searchsorted(times[0], "right")
+        latest = times[min(max(round(len(rows) * (1 - share)), int(after_first)), len(rows) - 1)]
         return _later(rows, timeline, latest, np.inf, deal(rows, max(2, round(1 / share)), seed) == 0)
     units = _units(rows, seed)
     starts = np.cumsum(units.sizes) - units.sizes

@@ -35,7 +35,11 @@ def task_name(recipe: Recipe, target: ColumnSummary, rows: int, limits: Limits) 
     if name == "classification" and target.distinct > limits.max_classes:
         message = f"The target {target.name!r} has {target.distinct:,} classes. {limits.describe('max_classes')}"
         raise Invalid("too_many_classes", message)
-    if name == "classification" and target.distinct == labelled > MOST_NUMBERED_CLASSES:
+    if (
+        name == "classification"
+        and target.distinct == labelled
+        and (recipe.split.test_size or labelled > MOST_NUMBERED_CLASSES)
+    ):
         raise Invalid("bad_target", f"Every row has its own {target.name!r}, so there are no classes to learn.")
     if (recipe.threshold is not None or recipe.positive_label is not None) and (name, target.distinct) != (
         "classification",

@@ -72,16 +72,23 @@ def test_repeats_among_few_possible_rows_are_not_copies(noise):
     assert problem_of(numbered(matrix, matrix[:, 0] > 0)).train.groups is None
 
 
-@pytest.mark.parametrize("name", ["customer_id", "CustomerID", "account number"])
-def test_a_repeating_id_groups_the_split_by_itself(noise, name):
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [("customer_id", {"features": ["age", "month"]}), ("CustomerID", {}), ("account number", {"refit": True})],
+)
+def test_a_repeating_id_groups_the_split_by_itself(noise, name, options):
     age, y = noise.normal(size=50).repeat(12), noise.integers(2, size=50).repeat(12)
     table = table_of(**{name: np.arange(100, 150).repeat(12)}, age=age, month=list(range(12)) * 50, y=y)
 
-    version = learn(table, "decision_tree")
+    version = learn(table, "decision_tree", **options)
 
     assert version.told["grouped_by_id"].columns == (name,)
     assert version.inputs == ["age", "month"]
+    assert "disguised_target" not in version.told
     assert version.metrics.cv["accuracy"] < 0.75
+    for part in (version.evidence.cv, version.evidence.test):
+        assert len(set(part.group)) == len(set(zip(part.group, part.row // 12, strict=True))) == len(part.row) / 12
+    assert problem_of(table, features=[name, "age"]).train.signature.names[0] == name
 
 
 @pytest.mark.parametrize(

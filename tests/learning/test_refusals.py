@@ -107,3 +107,7 @@ def test_a_job_that_cannot_fit_in_memory_is_refused(rows, options, way_out):
         check_recipe(recipe_of(**options), columns, rows, LIMITS)
 
     assert caught.value.code == "too_large_to_fit"
+
+
+def test_a_class_for_each_row_leaves_none_to_test_on():
+    assert refusal(table_of(x=[1, 2, 3.5], y=list("abc"))).code == "bad_target"

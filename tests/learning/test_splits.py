@@ -57,6 +57,14 @@ def test_a_time_split_never_fits_on_the_future(split):
         assert "group" not in split or not set(SHOPS[fitted]) & set(SHOPS[scored])
 
 
+def test_a_first_time_that_holds_most_rows_is_still_fitted_on():
+    table = table_of(x=X[:50], month=[1] * 44 + [2, 3] * 3, y=X[50:100])
+
+    problem = problem_of(table, split={"time": "month"}, cv={"method": "none"})
+
+    assert problem.test_numbers.tolist() == list(range(44, 50))
+
+
 def test_a_column_can_give_the_test_and_validation_rows():
     problem = problem_of(
         table_of(x=X[:30], part=["train", "Validation", "test"] * 10, y=X[30:60]), split={"column": "part"}

@@ -51,3 +51,21 @@ def test_a_paired_difference_has_the_interval_of_a_paired_t_test(rows):
 
     assert found.interval == pytest.approx(expected, abs=0.1 * np.ptp(expected))
     assert found.verdict == ("better" if expected.high < 0 else "unclear")
+
+
+@pytest.mark.parametrize("groups", [100, 4000])
+def test_rows_of_a_group_count_once_however_many_they_are(groups):
+    one, mae = heavy_tails(np.random.default_rng(0), groups), METRICS["regression"]["mae"]
+    group = np.arange(groups).repeat(12)
+    repeated = Outcomes(one.task, one.y[group], one.outputs[group], group)
+
+    found = intervals(repeated, [mae], score_all(one.task, one.y, one.outputs))["mae"]
+
+    assert np.ptp(found) == pytest.approx(3.92 * stats.sem(np.abs(one.residuals)), rel=0.2)
+
+
+def test_a_single_group_has_no_interval():
+    one = heavy_tails(np.random.default_rng(0), 50)
+    grouped = Outcomes(one.task, one.y, one.outputs, np.zeros(50, int))
+
+    assert intervals(grouped, [METRICS["regression"]["mae"]], {"mae": 1.0}) == {"mae": None}

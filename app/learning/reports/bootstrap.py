@@ -1,6 +1,7 @@
 """Percentile bootstrap intervals whose cost does not grow with the number of rows."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -9,26 +10,49 @@ from app.inference.tasks import Classification
 from app.learning.metrics import Metric, Scores, defined
 from app.learning.outcomes import Counts, Outcomes, Tally
 from app.learning.reports.shapes import Difference, Interval
+from app.learning.rows import sample
 
 MOST_ROWS = 4000
-FEWEST_DRAWS, MOST_DRAWS = 200, 500
-CELLS_TO_DRAW = 2_000_000
+MOST_GROUPED_ROWS, FEWEST_GROUPS = 20_000, 200
+# Below this mean size, groups are a few stray copies, which hardly widen an interval.
+NOTABLE_GROUP_ROWS = 1.1
+FEWEST_DRAWS, MOST_DRAWS = (50, 200), 500
+# Each draw ranks the rows once for every class.
+CELLS_TO_DRAW, RANKINGS_TO_DRAW = 2_000_000, 10_000
 TAILS = (0.025, 0.975)
 
 
-def intervals(
-    outcomes: Outcomes, metrics: Sequence[Metric], scores: Scores, copies: float = 1
-) -> dict[str, Interval | None]:
-    """`copies` is how often each row occurs, as under repeated cross-validation; repeats add no certainty."""
-    rows, weights = _stand_ins(outcomes, _errors(outcomes))
-    draws = _resampled(outcomes.take(rows), weights / copies, metrics, outcomes.task.width)
+@dataclass(frozen=True)
+class _Urn:
+    """What is drawn from: each of `rows` belongs to a unit, and each unit stands for so many of the whole."""
+
+    rows: Ints
+    units: Ints
+    weights: Floats
+
+    def draws(self, classes: int) -> Iterator[Floats]:
+        """The rows as they are, then resampled. The same each time, which is what pairs a comparison."""
+        generator, total = np.random.default_rng(0), self.weights.sum()
+        fewest = np.clip(RANKINGS_TO_DRAW // classes, *FEWEST_DRAWS)
+        count = np.clip(CELLS_TO_DRAW // (len(self.rows) * classes), fewest, MOST_DRAWS)
+        yield self.weights[self.units]
+        for _ in range(count if len(self.weights) > 1 else 0):
+            yield generator.multinomial(round(total), self.weights / total).astype(np.float64)[self.units]
+
+
+def intervals(outcomes: Outcomes, metrics: Sequence[Metric], scores: Scores) -> dict[str, Interval | None]:
+    draws = _resampled(outcomes, _urn(outcomes, _errors(outcomes)), metrics)
     return {metric.name: _interval(scores[metric.name], draws[metric.name]) for metric in metrics}
 
 
 def differences(this: Outcomes, other: Outcomes, metrics: Sequence[Metric], copies: float = 1) -> dict[str, Difference]:
-    """Both sides are scored on the same resampled rows, which cancels the luck that they share."""
-    rows, weights = _stand_ins(this, np.abs(_errors(this) - _errors(other)))
-    ours, theirs = (_resampled(side.take(rows), weights / copies, metrics, this.task.width) for side in (this, other))
+    """Both sides are scored on the same resampled rows, which cancels the luck that they share.
+
+    `copies` is how often each row occurs; repeats add no certainty.
+    """
+    urn = _urn(this, np.abs(_errors(this) - _errors(other)))
+    urn = replace(urn, weights=urn.weights / copies)
+    ours, theirs = (_resampled(side, urn, metrics) for side in (this, other))
     whole, other_whole = Tally(this), Tally(other)
     return {
         metric.name: _difference(
@@ -66,6 +90,23 @@ def _errors(outcomes: Outcomes) -> Floats:
     return np.abs(outcomes.residuals)
 
 
+def _urn(outcomes: Outcomes, influence: Floats) -> _Urn:
+    if outcomes.groups is not None:
+        groups = np.unique(outcomes.groups, return_inverse=True)[1]
+        if len(groups) > NOTABLE_GROUP_ROWS * (groups.max() + 1):
+            return _whole_groups(groups)
+    rows, weights = _stand_ins(outcomes, influence)
+    return _Urn(rows, np.arange(len(rows)), weights)
+
+
+def _whole_groups(groups: Ints) -> _Urn:
+    """Of many rows, a sample of the groups stands for all."""
+    count = int(groups.max()) + 1
+    chosen = sample(np.arange(count), max(count * MOST_GROUPED_ROWS // len(groups), FEWEST_GROUPS), seed=0)
+    rows = np.flatnonzero(np.isin(groups, chosen))
+    return _Urn(rows, chosen.searchsorted(groups[rows]), np.full(len(chosen), count / len(chosen)))
+
+
 def _stand_ins(outcomes: Outcomes, influence: Floats) -> tuple[Ints, Floats]:
     """Rows to resample in place of all, and how many each stands for.
 
@@ -86,20 +127,12 @@ def _stand_ins(outcomes: Outcomes, influence: Floats) -> tuple[Ints, Floats]:
     return order[(edges[:-1] + edges[1:]) // 2], np.diff(edges).astype(np.float64)
 
 
-def _draws(weights: Floats, classes: int) -> Iterator[Floats]:
-    """The same for the same arguments, which is what pairs a comparison."""
-    generator, total = np.random.default_rng(0), weights.sum()
-    yield weights
-    for _ in range(min(max(CELLS_TO_DRAW // (len(weights) * classes), FEWEST_DRAWS), MOST_DRAWS)):
-        yield generator.multinomial(round(total), weights / total).astype(np.float64)
-
-
-def _resampled(outcomes: Outcomes, weights: Floats, metrics: Sequence[Metric], classes: int) -> dict[str, Floats]:
+def _resampled(outcomes: Outcomes, urn: _Urn, metrics: Sequence[Metric]) -> dict[str, Floats]:
     """Label metrics are computed for all draws at once."""
     of_counts = {metric.name: metric.of_counts for metric in metrics if metric.of_counts}
     others = [metric for metric in metrics if not metric.on_labels]
-    measured, counted = [], []
-    for draw in _draws(weights, classes):
+    outcomes, measured, counted = outcomes.take(urn.rows), [], []
+    for draw in urn.draws(outcomes.task.width):
         tally = Tally(outcomes, draw)
         measured.append([metric.measure(tally) for metric in others])
         if of_counts:

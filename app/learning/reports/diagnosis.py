@@ -27,6 +27,8 @@ SMALL, LARGE = 0.05, 0.15
 NOTABLE_RATIO = 1.5
 NOTABLE_PATTERN = 0.1
 FEWEST_ROWS = 30
+# A forest's cost grows with its outputs, so it is given only the classes with most error.
+MOST_CLASSES = 30
 
 SIMPLER = {
     "decision_tree": "a lower max_depth, a higher min_samples_leaf or ccp_alpha",
@@ -80,6 +82,7 @@ def pattern_left(predictor: Predictor, rows: Rows) -> float:
     if min(np.count_nonzero(parts), np.count_nonzero(parts == 0)) < FEWEST_ROWS // 2:
         return 0.0
     errors = ideal_outputs(rows.task, rows.y) - predictor.predict(rows.values)
+    errors = errors[:, np.sort(np.argsort(-(errors**2).sum(axis=0))[:MOST_CLASSES])]
     inputs = rows.values.numbers
     forest = ExtraTreesRegressor(20, min_samples_leaf=3, max_features=min(inputs.shape[1], 20), random_state=0)
     foreseen = cross_val_predict(forest, inputs, errors.squeeze(), cv=PredefinedSplit(parts)).reshape(errors.shape)

@@ -17,9 +17,7 @@ from app.tables.columns import Label
 LOPSIDED_SHARE = 0.9
 
 
-def scorecard_of(
-    outcomes: Outcomes, baseline_output: Floats, metric: str, copies: float = 1, scores: Scores | None = None
-) -> Scorecard:
+def scorecard_of(outcomes: Outcomes, baseline_output: Floats, metric: str, scores: Scores | None = None) -> Scorecard:
     """`scores` stand in for the outcomes' own, where those were flattered by a choice made on the same rows."""
     task, tally = outcomes.task, Tally(outcomes)
     baseline, scores = _baseline(outcomes, baseline_output), scores or scores_of(tally)
@@ -29,11 +27,11 @@ def scorecard_of(
         target=task.target.name,
         positive_label=positive_label(task),
         metric=metric,
-        rows=round(len(outcomes.y) / copies),
+        rows=len(outcomes.y),
         metrics=scores,
-        intervals=intervals(outcomes, list(METRICS[task.name].values()), scores, copies),
+        intervals=intervals(outcomes, list(METRICS[task.name].values()), scores),
         baseline=scores_of(Tally(baseline)),
-        findings=list(_findings(outcomes, baseline, METRICS[task.name][metric], scores, copies)),
+        findings=list(_findings(outcomes, baseline, METRICS[task.name][metric], scores)),
         by_class=_by_class(classification, tally) if classification else None,
         confusion_matrix=_confusion_matrix(classification, tally) if classification else None,
         curves=curves_of(tally),
@@ -68,15 +66,13 @@ def _confusion_matrix(task: Classification, tally: Tally) -> ConfusionMatrix:
     return ConfusionMatrix(labels=list(task.classes), counts=counts, unknown=unknown if any(unknown) else None)
 
 
-def _findings(
-    outcomes: Outcomes, baseline: Outcomes, metric: Metric, scores: Scores, copies: float
-) -> Iterator[Finding]:
+def _findings(outcomes: Outcomes, baseline: Outcomes, metric: Metric, scores: Scores) -> Iterator[Finding]:
     task = outcomes.task
     if not isinstance(task, Classification):
-        gains = differences(outcomes, baseline, [metric], copies)
+        gains = differences(outcomes, baseline, [metric])
         yield _against_baseline(metric, gains[metric.name], "always predicting the training mean")
         return
-    gains = differences(outcomes, baseline, [metric, METRICS[task.name]["accuracy"]], copies)
+    gains = differences(outcomes, baseline, [metric, METRICS[task.name]["accuracy"]])
     yield _against_baseline(metric, gains[metric.name], "always predicting the training class shares")
     accuracy = gains["accuracy"]
     habit = f"always answering {task.classes[baseline.decisions[0]]!r} scores {accuracy.other:.1%}"

@@ -29,7 +29,7 @@ from app.learning.reports.version_shapes import (
     ValidationCurve,
     ValidationPoint,
 )
-from app.learning.results import Card, Evidence
+from app.learning.results import Card, Evidence, Predictions
 from app.learning.rows import sample
 
 MOST_ROWS = 4000
@@ -46,7 +46,7 @@ def report_of(card: Card, bundle: Bundle, evidence: Evidence) -> Report:
         checks = list(linear_checks(card.algorithm, anatomy, anatomy.scorer, rows))
     if anatomy and isinstance(anatomy.scorer, Trees) and card.algorithm == "decision_tree":
         tree = tree_of(anatomy, anatomy.scorer, rows)
-    unseen = [Outcomes(bundle.task, part.y, part.outputs) for part in (evidence.cv, evidence.test) if len(part.y)]
+    unseen = [_outcomes(bundle, part) for part in (evidence.cv, evidence.test) if len(part.y)]
     pattern = pattern_left(bundle.predictor, rows)
     scored_on, scorecard = _scorecard(card, bundle, evidence)
     losses = LossCurve(train=list(details.loss_curve), validation=list(details.validation_curve))
@@ -71,13 +71,18 @@ def report_of(card: Card, bundle: Bundle, evidence: Evidence) -> Report:
     )
 
 
+def _outcomes(bundle: Bundle, part: Predictions) -> Outcomes:
+    """A row that several folds checked is a group of its own, since repeats add no certainty."""
+    return Outcomes(bundle.task, part.y, part.outputs, part.row if part.group is None else part.group)
+
+
 def _scorecard(card: Card, bundle: Bundle, evidence: Evidence) -> tuple[Literal["test", "cv", "train"], Scorecard]:
     task, baseline, test, cv = bundle.task, evidence.baseline_output, evidence.test, evidence.cv
     if len(test.y):
-        return "test", scorecard_of(Outcomes(task, test.y, test.outputs), baseline, card.metric)
+        return "test", scorecard_of(_outcomes(bundle, test), baseline, card.metric)
     if len(cv.y):
-        copies = len(cv.row) / len(np.unique(cv.row))
-        return "cv", scorecard_of(Outcomes(task, cv.y, cv.outputs), baseline, card.metric, copies, card.metrics.cv)
+        scorecard = scorecard_of(_outcomes(bundle, cv), baseline, card.metric, card.metrics.cv)
+        return "cv", scorecard.model_copy(update={"rows": len(np.unique(cv.row))})
     outputs = bundle.predictor.predict(evidence.fitted.values)
     return "train", scorecard_of(Outcomes(task, evidence.fitted.y, outputs), baseline, card.metric)
 
