@@ -20,7 +20,8 @@ LINEAR = ["--target", "price", "--algorithm", "linear_regression"]
 
 @pytest.fixture(scope="module")
 def server():
-    with running_service(admin_key="") as service:
+    with running_service() as service:
+        (service.data_dir / "admin.key").write_text(service.key)
         yield service
 
 

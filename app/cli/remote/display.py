@@ -1,0 +1,61 @@
+"""Results go to standard output, and all else to standard error. Users' text can never steer the terminal."""
+
+import json
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+HEADLINE_METRICS = ("accuracy", "roc_auc", "f1", "log_loss", "rmse", "mae", "r2")
+
+
+def plain(value: object) -> str:
+    if isinstance(value, float):
+        return f"{value:,.0f}" if 10_000 <= abs(value) < 1e15 else f"{value:.4g}"
+    text = "-" if value is None else str(value)
+    return "".join(character if character.isprintable() else repr(character)[1:-1] for character in text)
+
+
+def say(text: str = "") -> None:
+    print(plain(text))
+
+
+def note(text: str) -> None:
+    print(plain(text), file=sys.stderr)
+
+
+def notices(reply: Mapping[str, Any]) -> None:
+    for notice in reply["notices"]:
+        unnamed = [repr(column) for column in notice["columns"] if column not in notice["message"]]
+        note(f"Notice: {notice['message']}" + f" ({', '.join(unnamed[:10])})" * bool(unnamed))
+
+
+def as_json(value: object) -> None:
+    print(json.dumps(value, indent=2))
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    lines = [[plain(cell) for cell in row] for row in (header, *rows)]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    for line in lines:
+        print("  ".join(cell.ljust(width) for cell, width in zip(line, widths, strict=True)).rstrip())
+
+
+def scores(metric: str, parts: Mapping[str, Mapping[str, float | None]]) -> None:
+    """The metric that chose the model, then the best known ones."""
+    parts = {name: part for name, part in parts.items() if part}
+    names = [
+        name for name in dict.fromkeys((metric, *HEADLINE_METRICS)) if any(name in part for part in parts.values())
+    ]
+    table(["", *parts], [[name, *(part.get(name) for part in parts.values())] for name in names])
+
+
+def version(card: Mapping[str, Any]) -> None:
+    aliases = f" [{', '.join(card['aliases'])}]" * bool(card["aliases"])
+    say(
+        f"{card['model']} version {card['version']}{aliases}: {card['task']} of {card['target']} by {card['algorithm']}"
+    )
+    if card["params"]:
+        say(", ".join(f"{name}={plain(value)}" for name, value in card["params"].items()))
+    say()
+    scores(card["metric"], {part: card["metrics"][part] for part in ("test", "cv", "train", "baseline")})
+    notices(card)
