@@ -1,4 +1,4 @@
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 import numpy as np
 from hypothesis import given, settings
@@ -12,9 +12,9 @@ from tests.support.learning import learn, numbered, problem_of, table_of
 
 
 @settings(max_examples=200, deadline=None, derandomize=True)
-@given(st.datetimes(datetime(1600, 1, 1), datetime(2400, 1, 1)))
-def test_calendar_parts_are_those_of_the_standard_library(moment):
-    moment = moment.replace(microsecond=0, tzinfo=UTC)
+@given(st.integers(-(10**10), 10**10))
+def test_calendar_parts_are_those_of_the_standard_library(seconds):
+    moment = datetime.fromtimestamp(0, UTC) + timedelta(seconds=seconds)
     encoding = Encoding.of(1, [Output(0, part) for part in (Read.YEAR, Read.MONTH, Read.DAY, Read.WEEKDAY, Read.HOUR)])
 
     [parts] = encoding.transform(Values(np.array([[moment.timestamp()]])))

@@ -19,7 +19,7 @@ from app.notices import Notice
 DEFAULT_BUDGET_SECONDS = 60.0
 DEFAULT_LATENCY_MS = 1.0
 # Members are timed one at a time, with the processor's caches to themselves.
-ALONE_SHARE = 0.55
+ALONE_SHARE = 0.45
 # Beyond this, for each second of each core, folds would leave too little time to each fit.
 MOST_CELLS_A_SECOND = 30_000
 VALIDATION_ROWS = 15_000

@@ -249,6 +249,7 @@ def paced(setting: Setting, facts: Facts, seconds: float, earlier: Sequence[Memb
             travel = member.rounds * rate * (1.5 if cut_short else 1) * _reach(fitted.algorithm, fitted.params)
             if fitted.algorithm == algorithm:
                 round_seconds = member.fit_seconds / (member.rounds * (1 if cut_short else 1.15) + 10 + 1 / rate)
+                round_seconds *= _reach(algorithm, params) / _reach(algorithm, fitted.params)
     rounds = min(0.7 * seconds / round_seconds, MOST_ROUNDS / facts.outputs**0.5)
     rate = min(max(travel / _reach(algorithm, params) / rounds, 0.02), 0.25)
     limit = "n_estimators" if algorithm == "lightgbm" else "iterations"

@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal
 
 from pydantic import Field
@@ -36,10 +36,14 @@ class _Stopper:
 
     learning_rate: float
     deadline: float | None
+    made: float = field(default_factory=time.monotonic)
     least: float = math.inf
     best: int = 0
 
     def goes_on(self, iteration: int, loss: float) -> bool:
+        if self.deadline is not None and self.least == math.inf:
+            # However long the library took to load and bin the rows, half of the time is left for learning.
+            self.deadline = max(self.deadline, time.monotonic() + (self.deadline - self.made) / 2)
         if loss < self.least:
             self.least, self.best = loss, iteration
         patience = 10 + 1 / self.learning_rate + self.best / 8
