@@ -19,6 +19,7 @@ from app.inference.values import Values
 # Libraries that compute in float32 refuse anything much larger.
 LARGEST = 1e30
 DAY_SECONDS = 86_400
+BLOCK_ROWS = 32  # Filled a column at a time, within the processor's cache.
 
 
 class Read(IntEnum):
@@ -179,27 +180,42 @@ def _interpolate(value: float, table: Floats, start: int, knots: int) -> float:
     return float(table[knots + low] + share * (table[knots + high] - table[knots + low]))
 
 
+@inlined
+def _scaled(value: float, output: Any) -> float:
+    value = (min(max(value, output.low), output.high) - output.shift) / output.scale
+    return float(min(max(value, -LARGEST), LARGEST))
+
+
+@inlined
+def _formed(value: float, output: Any, table: Floats) -> float:
+    if output.form == Form.EQUALS:
+        return 1.0 if value == table[output.start] else 0.0
+    if output.form == Form.MISSING:
+        return 1.0 if math.isnan(value) else 0.0
+    if output.form == Form.SAME or math.isnan(value):
+        return value
+    if output.form == Form.LOOKUP:
+        last = output["size"] - 1
+        return float(table[output.start + (int(value) if 0 <= value < last else last)])
+    return _interpolate(value, table, output.start, output["size"] // 2)
+
+
 @kernel
 def _encode(numbers: Floats, records: Bytes, table: Floats, matrix: Floats) -> None:
     outputs: Any = records.view(_OUTPUT)
-    for row in range(len(numbers)):
+    for first in range(0, len(numbers), BLOCK_ROWS):
+        stop = min(first + BLOCK_ROWS, len(numbers))
         for column in range(len(outputs)):
             output = outputs[column]
-            value = numbers[row, output.source]
-            if output.read != Read.VALUE:
-                value = _read(value, numbers[row, output.other], output.read)
-            if output.form == Form.EQUALS:
-                value = value == table[output.start]
-            elif output.form == Form.MISSING:
-                value = math.isnan(value)
-            elif output.form == Form.LOOKUP and not math.isnan(value):
-                last = output["size"] - 1
-                value = table[output.start + (int(value) if 0 <= value < last else last)]
-            elif output.form == Form.INTERPOLATE and not math.isnan(value):
-                value = _interpolate(value, table, output.start, output["size"] // 2)
-            if math.isnan(value):
-                value = output.fill
-            if not math.isnan(value):
-                value = (min(max(value, output.low), output.high) - output.shift) / output.scale
-                value = min(max(value, -LARGEST), LARGEST)
-            matrix[row, column] = value
+            if output.form == Form.EQUALS and output.read == Read.VALUE:  # One-hot columns, which are the most.
+                source, wanted, no, yes = output.source, table[output.start], _scaled(0.0, output), _scaled(1.0, output)
+                for row in range(first, stop):
+                    matrix[row, column] = yes if numbers[row, source] == wanted else no
+                continue
+            for row in range(first, stop):
+                value = numbers[row, output.source]
+                if output.read != Read.VALUE:
+                    value = _read(value, numbers[row, output.other], output.read)
+                value = _formed(value, output, table)
+                value = output.fill if math.isnan(value) else value
+                matrix[row, column] = value if math.isnan(value) else _scaled(value, output)

@@ -14,11 +14,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from app.arrays import Floats, Objects
 from app.inference.values import UNSEEN, Values
-from app.tables.cells import LARGEST_EXACT, Arrow
+from app.tables.cells import ARROW, LARGEST_EXACT, Arrow, Cells
 from app.tables.columns import ColumnType
 from app.tables.numerals import LARGEST
 
@@ -26,10 +27,14 @@ if TYPE_CHECKING:
     from app.inference.signature import Input
 
 SPARE_SPELLINGS = 64
+DATE_SPELLINGS = 1000
+FEW_ROWS = 16  # So few Arrow cells are quicker to read as Python's values.
 LONGEST_REMEMBERED = 200
-MOST_DISTINCT = 200  # Beyond it, the column may have a quicker way of its own, as dates do.
+MOST_DATES = 200  # Beyond it, the column has a quicker way of its own.
 _DTYPES = {pa.from_numpy_dtype(dtype).id: dtype for dtype in (np.float64, np.float32, np.int64, np.int32)}
 _TEXTS = {pa.string().id, pa.large_string().id}
+_LISTED = {*_DTYPES, *_TEXTS, pa.bool_().id, pa.null().id}
+_ENCODE, _WITH_NULLS = pc.get_function("dictionary_encode"), pc.DictionaryEncodeOptions("encode")
 _NUMBERS = frozenset({int, float})
 _NUMBERS_OR_NULL = _NUMBERS | {type(None)}
 
@@ -39,12 +44,14 @@ class _Codes(dict[object, float]):
 
     def __init__(self, item: "Input") -> None:
         self._item = item
-        self._room = 2 * len(item.levels) + SPARE_SPELLINGS
+        self._room = DATE_SPELLINGS if _is_date(item) else 2 * len(item.levels) + SPARE_SPELLINGS
 
     def __missing__(self, cell: object) -> float:
         value = self._item.column.read_cell(cell)
         code = math.nan if value is None else self._item.codes.get(value, UNSEEN) if isinstance(value, str) else value
-        if len(self) < self._room and self._is_safe_key(cell):
+        if self._is_safe_key(cell):
+            if len(self) >= self._room:
+                self.clear()  # Or the first cells ever sent would keep out today's.
             self[cell] = code
         return code
 
@@ -78,8 +85,12 @@ class QuickReader:
             return None
         return self._read(plain, coded, texts, len(rows))
 
-    def by_columns(self, columns: Sequence[Any], rows: int) -> Values | None:
-        plain, coded, texts = (_flat(zip(*(columns[at] for at in part), strict=True)) for part in self._parts)
+    def by_columns(self, columns: Sequence[Cells], rows: int) -> Values | None:
+        if rows <= FEW_ROWS:
+            columns = list(map(_listed, columns))
+        if not {list}.issuperset(map(type, columns)):
+            return None
+        plain, coded, texts = (_flat(zip(*map(columns.__getitem__, part), strict=True)) for part in self._parts)
         return self._read(plain, coded, texts, rows)
 
     def from_arrow(self, position: int, cells: Arrow) -> NDArray[Any] | None:
@@ -87,11 +98,11 @@ class QuickReader:
         kind = cells.type.id
         if self._inputs[position].column.type is ColumnType.NUMBER and kind in _DTYPES and not cells.null_count:
             numbers = _viewed(_whole(cells), _DTYPES[kind])
-            return numbers if numbers.dtype.kind == "i" or _within_range(numbers.astype(np.float64)) else None
+            return numbers if numbers.dtype.kind == "i" or _within_range(np.asarray(numbers, np.float64)) else None
         if position not in self._codes or kind not in _TEXTS:
             return None
-        encoded = _whole(cells).dictionary_encode("encode")
-        if len(distinct := encoded.dictionary) > MOST_DISTINCT:
+        encoded = _ENCODE.call([_whole(cells)], _WITH_NULLS)
+        if len(distinct := encoded.dictionary) > MOST_DATES and _is_date(self._inputs[position]):
             return None
         try:
             codes = np.array(list(map(self._codes[position].__getitem__, distinct.to_pylist())))
@@ -147,6 +158,14 @@ def _getter(names: list[str]) -> Callable[[Mapping[str, object]], Sequence[objec
     if len(names) > 1:
         return itemgetter(*names)
     return (lambda row: (row[names[0]],)) if names else (lambda row: ())
+
+
+def _is_date(item: "Input") -> bool:
+    return item.column.type is ColumnType.DATETIME
+
+
+def _listed(cells: Cells) -> Cells:
+    return cells.to_pylist() if isinstance(cells, ARROW) and cells.type.id in _LISTED else cells
 
 
 def _whole(cells: Arrow) -> pa.Array:

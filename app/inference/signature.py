@@ -74,9 +74,7 @@ class Signature:
         if not allow_absent:
             self._require(columns)
         cells = [columns[name] if name in columns else [None] * rows for name in self.names]
-        if all(type(column) is list for column in cells) and (values := self._quick.by_columns(cells, rows)):
-            return values
-        return self._read_each(cells, rows)
+        return self._quick.by_columns(cells, rows) or self._read_each(cells, rows)
 
     def read_rows(self, rows: Sequence[Mapping[str, object]], allow_absent: bool = False) -> Values:
         if values := self._quick.by_rows(rows):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from app.inference import features, histograms
+from app.inference import features, framed_texts, histograms
 from app.inference.scorers import Kernel, Linear, Link, SymmetricTrees, Trees, sweep
 
 
@@ -22,4 +22,5 @@ def warm() -> None:
         for matrix in (leaf, csr_array((sweep.MIN_ROWS, 1))):
             scorer.score(matrix)
     features.warm()
+    framed_texts.warm()
     histograms.warm()

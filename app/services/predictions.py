@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Any, Self
 
 import numpy as np
@@ -89,7 +90,7 @@ class Answer:
 
     def predictions_array(self) -> pa.Array:
         if isinstance(self.task, Classification):
-            return as_array(self.task.classes).take(_wrapped(self.task.decide(self.outputs)))
+            return _labels(*self.task.classes).take(_wrapped(self.task.decide(self.outputs)))
         return _wrapped(self.outputs[:, 0])
 
     def table(self, kept: Mapping[str, Cells]) -> pa.Table:
@@ -97,9 +98,8 @@ class Answer:
         if isinstance(self.task, Classification):
             columns += map(_wrapped, self.outputs.T)
         more = self.cover.columns() if self.cover else {}
-        return pa.table(
-            [*columns, *map(pa.array, more.values())], names=output_names(self.task, list(kept), list(more))
-        )
+        columns += map(pa.array, more.values())
+        return pa.Table.from_arrays(columns, output_names(self.task, list(kept), list(more)))
 
 
 def predict(served: Served, rows: Rows, options: ScoringOptions) -> Answer:
@@ -165,6 +165,11 @@ def as_array(cells: Cells) -> pa.Array | pa.ChunkedArray:
 
 def misshapen(field: str, wanted: str) -> Invalid:
     return Invalid("invalid_request", f"`{field}` must be {wanted}.", [Fault(f"It must be {wanted}.", field=field)])
+
+
+@lru_cache(maxsize=256, typed=True)
+def _labels(*classes: Label) -> pa.Array:
+    return as_array(classes)
 
 
 def _wrapped(numbers: Floats | Ints) -> pa.Array:

@@ -12,9 +12,10 @@ from benchmarks.serving import load
 from benchmarks.serving.cases import Case
 from benchmarks.serving.interfaces import INTERFACES
 
+TRAINING_ROWS = 2000
 TREES = {"n_estimators": 200}
 SHAPES = {
-    "300 numbers": Case("wide", "wide", "y", "lightgbm", {"n_estimators": 200, "max_bin": 63}),
+    "300 numbers": Case("wide", "wide", "y", "lightgbm", {"n_estimators": 200, "max_bin": 15}),
     "26 classes, 2,600 trees": Case("classes", "letter_recognition", "letter", "lightgbm", {"n_estimators": 100}),
     "A date and 19 others": Case("dates", "kc_house_data", "price", "lightgbm", TREES),
     "Missing values and names": Case("missing", "titanic", "Survived", "lightgbm", TREES),
@@ -23,8 +24,16 @@ SHAPES = {
 
 
 def write_wide(folder: Path) -> None:
-    x = np.random.default_rng(0).normal(size=(2000, 300)).round(4)
+    x = np.random.default_rng(0).normal(size=(TRAINING_ROWS, 300)).round(4)
     pd.DataFrame(x).add_prefix("x").assign(y=x[:, :30].sum(axis=1) > 0).to_csv(folder / "wide.csv.gz", index=False)
+
+
+def write_samples(data: Path, folder: Path) -> None:
+    """A tree takes as long to score whatever it was fitted on, and a few rows are quick to fit."""
+    write_wide(folder)
+    for case in SHAPES.values():
+        if not case.path(folder).exists():
+            case.frame(data).sample(frac=1, random_state=0).head(TRAINING_ROWS).to_csv(case.path(folder), index=False)
 
 
 def seconds_for(call: load.Call, url: str, key: str) -> float:
@@ -37,14 +46,13 @@ def main() -> None:
     data, table = parser.parse_args().data, []
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        write_wide(folder)
-        sources = {case.name: folder if case.table == "wide" else data for case in SHAPES.values()}
+        write_samples(data, folder)
         with running_service(folder=folder) as service:
             for case in SHAPES.values():
-                case.train(service, sources[case.name])
+                case.train(service, folder)
         with running_service("--no-worker", cores=[load.SERVER_CORE], folder=folder) as service:
             for shape, case in SHAPES.items():
-                rows, server = case.rows(sources[case.name]), (service.url, service.key)
+                rows, server = case.rows(folder), (service.url, service.key)
                 singles = [INTERFACES["JSON rows"].call(case.name, [row]) for row in rows[:200]]
                 batches = [INTERFACES[interface].call(case.name, rows) for interface in ("JSON rows", "Arrow")]
                 singles[0].send(*server)

@@ -86,7 +86,8 @@ def validated(shape: type[M], fields: object) -> M:
 
 
 def file_rows(body: bytes, signature: Signature, limits: Limits, options: ReadOptions | None = None) -> Rows:
-    limits = limits.model_copy(update={"max_unpacked_mb": min(limits.max_unpacked_mb, limits.max_request_mb)})
+    if limits.max_unpacked_mb > limits.max_request_mb:
+        limits = limits.model_copy(update={"max_unpacked_mb": limits.max_request_mb})
     return Rows.of_table(*read_cells(body, options or ReadOptions(), limits, signature.columns))
 
 

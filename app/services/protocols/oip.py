@@ -12,6 +12,7 @@ import orjson
 import pyarrow as pa
 
 from app.errors import Fault, Invalid, Malformed
+from app.inference.framed_texts import unframe
 from app.inference.signature import Signature
 from app.inference.tasks import Classification, Task
 from app.limits import Limits
@@ -134,6 +135,8 @@ def _from_binary(tensor: InputTensor, blob: bytes) -> Any:
         if len(blob) != count * dtype.itemsize:
             raise _bad(tensor, f"has {len(blob):,} bytes")
         return np.frombuffer(blob, dtype)
+    if count > FEW_ROWS and not _unwrapping(tensor) and (array := unframe(blob, count)):
+        return array
     texts, at = [], 0
     try:
         while at < len(blob):
@@ -147,9 +150,13 @@ def _from_binary(tensor: InputTensor, blob: bytes) -> Any:
     return texts
 
 
-def _unwrapped(tensor: InputTensor, data: Any) -> Any:
+def _unwrapping(tensor: InputTensor) -> Callable[[str], object] | None:
     """MLServer's codecs wrap each cell of some columns, and say so in `content_type`."""
-    unwrap = WRAPPINGS.get(tensor.parameters.content_type) if tensor.parameters else None
+    return WRAPPINGS.get(tensor.parameters.content_type) if tensor.parameters else None
+
+
+def _unwrapped(tensor: InputTensor, data: Any) -> Any:
+    unwrap = _unwrapping(tensor)
     try:
         return [None if cell is None else unwrap(cell) for cell in data] if unwrap else data
     except (ValueError, TypeError) as error:
