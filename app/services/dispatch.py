@@ -12,7 +12,7 @@ from pathlib import Path
 
 from anyio import CancelScope, to_thread
 
-from app.errors import Forbidden, NotFound, TooLarge
+from app.errors import Forbidden, Malformed, NotFound, TooLarge
 from app.limits import MB, Limits
 from app.schemas.predictions import ScoringOptions
 from app.services.access import Caller
@@ -73,7 +73,11 @@ async def answer(context: Context, caller: Caller, exchange: Exchange, body: byt
             if done := await context.backlog.in_thread(partial(_in_thread, served, exchange, limits, body)):
                 return done
     with context.backlog.large.taken():
-        return await context.helpers.run(_in_helper, context.loaded, ref, exchange, limits, body)
+        try:
+            return await context.helpers.run(_in_helper, context.loaded, ref, exchange, limits, body)
+        except RecursionError as error:  # The exchange holds the parsed body, and is pickled.
+            message = f"The JSON is nested too deeply. {limits.describe('max_json_depth')}"
+            raise Malformed("json_too_deep", message) from error
 
 
 async def answer_large(

@@ -10,6 +10,7 @@ from typing import TypeAlias
 import numpy as np
 
 from app.arrays import Floats
+from app.errors import Malformed
 from app.inference.histograms import Histograms
 from app.models.versions import PRODUCTION
 from app.schemas.plans import Canary, MonitoringSettings
@@ -99,4 +100,7 @@ def _capture(watch: Watch, served: Served, rows: Rows, options: ScoringOptions, 
     if id_column := getattr(options, "id_column", None):
         watch = Watch(watch.settings.model_copy(update={"id_column": id_column}), watch.shadow)
     scoring = ScoringOptions(allow_absent=options.allow_absent, threshold=options.threshold)
-    return pickle.dumps(Capture(served.ref, watch, kept, rows.count, scoring, outputs[:count]))
+    try:
+        return pickle.dumps(Capture(served.ref, watch, kept, rows.count, scoring, outputs[:count]))
+    except RecursionError as error:  # In a column that the model ignores.
+        raise Malformed("json_too_deep", "The JSON is nested too deeply to be logged or shadowed.") from error

@@ -20,12 +20,23 @@ from app.services import aliases, registry
 from app.services.access import Caller
 from app.services.context import Context
 from app.services.loaded import Loaded
+from app.services.operating.retraining import group_column
 from app.services.predictions import Rows, predict
 from app.services.records import find
 from app.services.snapshot import VersionRef
 from app.services.sources import load_stacked
 from app.storage import Storage
 from app.tables.table import Table
+
+
+@dataclass(frozen=True)
+class _Terms:
+    ref: VersionRef
+    rival: VersionRef
+    table_keys: Sequence[str]
+    group: str | None
+    metric: Metric
+    least_rows: int
 
 
 @dataclass(frozen=True)
@@ -47,10 +58,10 @@ def promote(context: Context, caller: Caller, model: str, request: PromoteReques
         raise Conflict("already_promoted", f"Version {ref.number} already has `{alias}`.")
     if not request.force:
         aliases.refuse_breaking(holder, aliases.differences(holder.card, version.card))
-    metric, rival = metric_named(request.metric or version.card.metric, version.card.task), _ref(context, holder)
-    contest = context.helpers.call(
-        _contest, context.loaded, context.storage, keys, ref, rival, metric, request.min_rows
-    )
+    metric = metric_named(request.metric or version.card.metric, version.card.task)
+    rival = context.snapshot.current(model, holder.number)
+    terms = _Terms(ref, rival, keys, group_column(version), metric, request.min_rows)
+    contest = context.helpers.call(_contest, context.loaded, context.storage, terms)
     promoted = contest.difference is not None and contest.difference.verdict == "better"
     if promoted:
         with registry.changing(context) as session:
@@ -72,29 +83,20 @@ def promote(context: Context, caller: Caller, model: str, request: PromoteReques
     )
 
 
-def _ref(context: Context, version: Version) -> VersionRef:
-    return context.snapshot.current(version.model, version.number)
-
-
-def _contest(
-    loaded: Loaded,
-    storage: Storage,
-    keys: Sequence[str],
-    ref: VersionRef,
-    rival: VersionRef,
-    metric: Metric,
-    least: int,
-) -> _Contest:
+def _contest(loaded: Loaded, storage: Storage, terms: _Terms) -> _Contest:
+    ref, rival, metric = terms.ref, terms.rival, terms.metric
     require_comparable(loaded.bundle(ref).task, f"version {rival.number}", loaded.bundle(rival).task)
-    table = load_stacked(storage, keys)
+    table = load_stacked(storage, terms.table_keys)
     sides = [_answers(loaded, storage, side, table) for side in (ref, rival)]
     labelled, fitted = ~np.isnan(sides[0].y + sides[1].y), sides[0].was_fitted | sides[1].was_fitted
     fair = np.flatnonzero(labelled & ~fitted)
-    # Copies of a row add no certainty.
-    distinct = len(np.unique(sides[0].values.hashes(sides[0].y)[fair]))
-    ours, theirs = (Outcomes(side.task, side.y, side.outputs).take(fair) for side in sides)
-    enough = distinct >= least
-    difference = differences(ours, theirs, [metric], len(fair) / distinct)[metric.name] if enough else None
+    # Neither copies of a row nor further rows of one customer add as much certainty as new ones.
+    groups = copies = np.unique(sides[0].values.hashes(sides[0].y), return_inverse=True)[1]
+    if terms.group and terms.group in table.cells.column_names:
+        groups = table.column(terms.group).read_distinct(table.cells[terms.group])[0]
+    ours, theirs = (Outcomes(side.task, side.y, side.outputs, groups).take(fair) for side in sides)
+    distinct = len(np.unique(copies[fair]))
+    difference = differences(ours, theirs, [metric])[metric.name] if distinct >= terms.least_rows else None
     return _Contest(distinct, int((labelled & fitted).sum()), difference)
 
 

@@ -4,7 +4,7 @@ from functools import partial
 
 from app.errors import Invalid, unknown_column
 from app.learning.progress import Progress
-from app.learning.recipe import Recipe, Split
+from app.learning.recipe import Recipe
 from app.learning.results import Trained
 from app.models import Dataset, Version
 from app.schemas.jobs import JobOut
@@ -15,6 +15,7 @@ from app.services import jobs, training
 from app.services.access import Caller
 from app.services.context import Context
 from app.services.idempotency import Idempotency
+from app.services.operating.retraining import group_column
 from app.services.records import find
 from app.services.runs import Commit, Run
 from app.services.sources import load_stacked
@@ -51,8 +52,7 @@ def submit(context: Context, caller: Caller, model: str, request: UpdateRequest,
 
 def _recipe(version: Version, request: UpdateRequest) -> Recipe:
     recipe = Recipe.model_validate({name: value for name, value in version.recipe.items() if name != "search"})
-    ids = [notice.columns[0] for notice in version.card.notices if notice.code == "grouped_by_id"]
-    split = Split(test_size=recipe.split.test_size, group=ids[0]) if ids else recipe.split
+    split = recipe.split.model_copy(update={"group": group_column(version)})
     return recipe.model_copy(update={"split": request.split or split, "cv": request.cv or recipe.cv})
 
 
