@@ -1,6 +1,7 @@
 """Cells as they arrive: JSON values, raw text, or Arrow arrays of any type."""
 
 import math
+import reprlib
 from collections.abc import Sequence
 from datetime import date, time, timedelta
 from decimal import Decimal
@@ -52,7 +53,7 @@ def text_of(cell: object) -> str | None:
 
 def quote(cell: object) -> str:
     """A cell for a message: short, and on one line."""
-    shown = repr(cell)
+    shown = reprlib.repr(cell) if isinstance(cell, list | dict) else repr(cell)  # However deeply it is nested.
     return shown if len(shown) <= 60 else f"{shown[:57]}..."
 
 

@@ -55,8 +55,10 @@ def conform(cells: pa.Table, expected: Sequence[Column], options: ReadOptions) -
     )
     if not written:
         return cells, []
-    numbers = tuple(c for c in expected if c.type is ColumnType.NUMBER and c.name in places and c not in written)
-    like = written + numbers
+    like = written
+    if any(column.type is ColumnType.NUMBER for column in written):  # The other numbers may show the decimal mark.
+        others = (c for c in expected if c.type is ColumnType.NUMBER and c.name in places and c not in written)
+        like += tuple(column for column in others if is_text(cells[column.name]))
     found, _ = type_columns(cells.select([column.name for column in like]), replace(options, types={}, like=like))
     changed = []
     for model, column in zip(written, found, strict=False):

@@ -94,7 +94,7 @@ def tidy(cells: pa.Table, layout: Layout, keep_blank_rows: bool) -> tuple[pa.Tab
         message = f"Totals or notes under the table were left out: {', '.join(map(quote, left_out))}."
         notices.append(Notice("footer_rows", message))
         used = [not name.startswith(_UNNAMED) or _filled(cells[n][:end]).any() for n, (name, _) in enumerate(named)]
-        cells = cells.select(np.flatnonzero(used).tolist())
+        cells = cells.select([position for position, is_used in enumerate(used) if is_used])
     if keep_blank_rows:
         return cells[:end] if left_out else cells, notices
     if blank := end - int(filled[:end].sum()):

@@ -113,7 +113,7 @@ def _split(
         if options.delimiter != ",":
             notices.append(Notice("delimiter", f"Cells were split at {options.delimiter!r}. Set delimiter otherwise."))
     cells, remarks = read_delimited(data, options, limits, expected)
-    if cells.num_columns == 1 and not expected:
+    if cells.num_columns == 1 and not expected and re.search(r"[\s,;:|]", cells.column_names[0]):
         remarks.append(Notice("one_column", "The file was read as one column. If it has more, set delimiter."))
     return cells, options, notices + remarks
 

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+from itertools import product
 
 import pyarrow as pa
 import pytest
@@ -64,6 +65,11 @@ def test_each_limit_refuses_before_a_job_exists_and_names_its_setting(start_api)
     for limit, status, path, request in requests:
         problem = refused(api.post(path, **request), status or 413)
         assert f"FITSERVE_MAX_{limit}" in problem["detail"], path
+
+    for depth, path in product((1000, 100_000), ("/predict", "/evaluate", "/explain", "/mlflow/m/invocations")):
+        rows = json.dumps([ROWS[0] | {"age": "here", "zone": "here"}]).replace('"here"', "[" * depth + "]" * depth)
+        start = '"dataframe_records"' if "mlflow" in path else '"model": "m", "rows"'
+        assert api.post(path, content=f"{{{start}: {rows}}}").status_code in (400, 422), (depth, path)
 
     api.submit("/train", **job)
     assert "FITSERVE_MAX_QUEUED_JOBS" in refused(api.post("/train", json=job), 429)["detail"]

@@ -98,6 +98,10 @@ def test_empty_cells_at_the_end_of_a_row_may_be_left_out(short, whole):
     assert codes(read(short)) == ["short_rows"]
 
 
+def test_cells_split_by_spaces_are_pointed_out():
+    assert codes(read("a b / 1 2 / 3 4")) == ["one_column"]
+
+
 def test_true_numbers_keep_their_value_beside_typed_in_decimal_commas():
     assert read(as_xlsx(data=[["n"], [1.234], ["2,5"], [3]])).rows() == [{"n": 1.234}, {"n": 2.5}, {"n": 3}]
 
