@@ -68,7 +68,8 @@ async def try_row(
     asked: dict[str, object] = {"model": name, "version": served.ref.number, "rows": [cells]}
     if bundle.conformal is not None and bundle.conformal.levels[-1] >= COVERAGE:
         asked["coverage"] = COVERAGE
-    done = await dispatch.answer(context, caller, ExplainExchange(context, caller, {}, False), orjson.dumps(asked))
+    exchange = ExplainExchange(context, caller, query={}, is_file=False)
+    done = await dispatch.answer(context, caller, exchange, orjson.dumps(asked), view.request.scope["headers"])
     answer = Explanations.model_validate_json(done.reply.body)
     chances = zip(answer.classes or (), answer.probabilities[0] if answer.probabilities else (), strict=True)
     return view.render(
