@@ -8,7 +8,8 @@ from app.arrays import Bools, Floats
 from app.inference.packing import packable
 from app.inference.scorers.base import kernel, plain, require
 
-EDGES = 24
+RUN = 5
+EDGES = RUN * RUN - 1
 MISSING = EDGES + 1
 BINS = EDGES + 2
 
@@ -57,9 +58,13 @@ def _count(numbers: Floats, outputs: Floats, edges: Floats, categorical: Bools, 
             value = numbers[row, column] if column < inputs else summary(outputs, row)
             if categorical[column] and value < 0:
                 value = 1e300
-            place = 0
-            for edge in range(EDGES):
-                place += edges[column, edge] <= value
+            # The run of edges first, then the place in it: a third of the comparisons, and no branch to guess.
+            start = 0
+            for run in range(1, RUN):
+                start += RUN * (edges[column, run * RUN - 1] <= value)
+            place = start
+            for edge in range(RUN - 1):
+                place += edges[column, start + edge] <= value
             sums[column, place if value == value else MISSING] += weight
     sums[-1, 0] += rows * weight
     sums[-1, 1] += rows * weight * weight

@@ -118,9 +118,8 @@ def _finish(served: Served, exchange: Exchange, limits: Limits, rows: Rows, opti
     require_within(limits, served.bundle, rows.count)
     answer = predict(served, rows, options)
     reply = exchange.write(rows, answer)
-    return Done(
-        reply, served.ref, rows.count, exchange.watch and observe(exchange.watch, served, rows, options, answer)
-    )
+    seen = observe(exchange.watch, served, rows, options, answer) if exchange.watch else None
+    return Done(reply, served.ref, rows.count, seen)
 
 
 def _in_thread(served: Served, exchange: Exchange, limits: Limits, body: bytes) -> Done | None:

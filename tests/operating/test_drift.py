@@ -3,6 +3,7 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 from sqlalchemy import update
 
+from app.inference.histograms import BINS, EDGES, Histograms
 from app.learning.drift import bin_labels, judge
 from app.main import create_app
 from app.models import Window
@@ -145,3 +146,15 @@ def test_the_score_of_a_shifted_normal_is_its_squared_shift():
         "23",
         "(other)",
     ]
+
+
+@pytest.mark.parametrize("used", [0, 1, 5, 13, EDGES])
+def test_values_fall_in_the_bins_that_numpy_finds(used):
+    edges = np.tile(np.where(np.arange(EDGES) < used, np.arange(EDGES), np.inf), (2, 1))
+    values = np.arange(-2, EDGES + 2, 0.5)[:, None]
+    histograms = Histograms(edges, np.zeros(2, bool), np.empty(0), np.empty(0))
+
+    histograms.count(values, values, 2.0, sums := np.zeros(histograms.sums_shape))
+
+    expected = 2 * np.bincount(np.digitize(values[:, 0], edges[0]), minlength=BINS)
+    assert sums[:2].tolist() == [expected.tolist()] * 2
