@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
+import numpy as np
+
 from app.errors import Invalid, unknown_column
 from app.inference.tasks import Classification, TaskName
 from app.learning.candidates import Candidate
@@ -121,12 +123,25 @@ def _check_split(recipe: Recipe, columns: Mapping[str, ColumnSummary], labelled:
         raise Invalid("bad_weights", f"The weights in {weight!r} must be zero or more, and not all zero.")
     if split.column and not unlabelled:
         _check_marks(columns[split.column])
+    if split.time and split.gap and split.test_size:
+        _check_gap(split.gap, columns[split.time])
     units = [labelled]
     units += [columns[name].distinct + columns[name].missing for name in (split.group, split.time) if name]
     least = 1 + (split.test_size > 0 and not split.column) + (recipe.cv.method != "none")
     if min(units) < least or labelled < 2 + (split.test_size > 0):
         message = "There are too few rows, groups or times to split. Add some, or set `split.test_size` to 0."
         raise Invalid("too_few_rows", message)
+
+
+def _check_gap(gap: float, column: ColumnSummary) -> None:
+    ends = [str(end).removesuffix("Z") for end in (column.min, column.max)]
+    if column.type is ColumnType.DATETIME:
+        span = float(np.diff(np.array(ends, "datetime64[us]"))[0] / np.timedelta64(1, "D"))
+    else:
+        span = float(ends[1]) - float(ends[0])
+    if gap >= span:
+        message = f"A `gap` of {gap:g} leaves no rows to train on: {column.name!r} spans only {span:g}."
+        raise Invalid("bad_split", message)
 
 
 def _check_marks(column: ColumnSummary) -> None:

@@ -59,7 +59,7 @@ def build_problem(table: Table, recipe: Recipe, limits: Limits) -> Problem:
     problem = _divided(table, recipe, rows, numbers, notices, _with_levels_of)
     notices = [*problem.notices, *disguised_targets(problem.train, recipe.seed)]
     if isinstance(rows.task, Classification):
-        notices += class_notices(rows.task, rows.y)
+        notices += class_notices(rows.task, rows.y, problem.train.y)
     return replace(problem, notices=tuple(notices))
 
 
@@ -239,9 +239,10 @@ def _train_and_test(rows: Rows, recipe: Recipe, timeline: Timeline | None, parts
         return np.arange(len(rows)), np.empty(0, np.int64)
     train = split.fit(len(rows))
     if len(train) < 2 or (parts is None and not len(split.check)):
+        way = "Lower `split.gap`" if recipe.split.gap else "Add rows or groups"
         message = (
             f"The split leaves {len(train)} rows to train on and {len(split.check)} to test on. "
-            "Add rows or groups, or set `split.test_size` to 0."
+            f"{way}, or set `split.test_size` to 0."
         )
         raise Invalid("too_few_rows", message)
     return train, split.check

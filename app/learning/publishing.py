@@ -105,7 +105,8 @@ def check_values(rows: Rows) -> Values:
     rng = np.random.default_rng(0)
     values = rows.values.take(sample(np.arange(len(rows)), 200, 0))
     known = np.nan_to_num(values.numbers)
-    numbers = rng.uniform(*np.quantile(known, [0.05, 0.95], axis=0), (CHECK_ROWS, known.shape[1]))
+    low, high = np.quantile(known, [0.05, 0.95], axis=0)
+    numbers = rng.uniform(low, high, (CHECK_ROWS, known.shape[1]))
     discrete = rows.signature.positions(ColumnType.CATEGORY, ColumnType.BOOLEAN)
     numbers[:, discrete] = numbers[:, discrete].round()
     numbers[0], numbers[1, rows.signature.positions(ColumnType.CATEGORY)] = np.nan, UNSEEN

@@ -152,13 +152,17 @@ def disguised_targets(rows: Rows, seed: int) -> Iterator[Notice]:
             yield Notice("disguised_target", message, (name,))
 
 
-def class_notices(task: Classification, y: Floats) -> Iterator[Notice]:
+def class_notices(task: Classification, y: Floats, train_y: Floats) -> Iterator[Notice]:
     counts = np.bincount(y.astype(np.int64), minlength=task.width)
     target = (task.target.name,)
     rare = [f"{label!r} ({count})" for label, count in zip(task.classes, counts, strict=True) if count < RARE_ROWS]
     if rare:
         message = f"Some classes have too few rows to learn or score reliably: {', '.join(rare[:20])}."
         yield Notice("rare_classes", message, target)
+    if len(unfitted := np.setdiff1d(y, train_y)):
+        labels = ", ".join(repr(task.classes[int(at)]) for at in unfitted[:20])
+        message = f"The split leaves some classes in the test rows alone, so the version never predicts them: {labels}."
+        yield Notice("classes_not_fitted", f"{message} `refit` adds a version that learns them.", target)
     if counts.min() < IMBALANCED_SHARE * counts.max():
         message = (
             f"The classes are imbalanced: always answering {task.classes[counts.argmax()]!r} is right "

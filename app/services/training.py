@@ -24,6 +24,7 @@ from app.services.idempotency import Idempotency
 from app.services.records import find
 from app.services.runs import Commit, Outcome, Run
 from app.services.sources import load_stacked
+from app.tables.stacked_summary import stack_summaries
 
 
 def submit(context: Context, caller: Caller, request: TrainRequest | TuneRequest, token: Idempotency | None) -> JobOut:
@@ -36,7 +37,8 @@ def submit(context: Context, caller: Caller, request: TrainRequest | TuneRequest
         datasets = _datasets(session, request)
         serving = aliases.holder(session, request.model, PRODUCTION) if request.promote else None
     check_stackable(datasets)
-    check_recipe(request, datasets[0].columns, sum(dataset.rows for dataset in datasets), context.limits)
+    columns = stack_summaries([dataset.columns for dataset in datasets])
+    check_recipe(request, columns, sum(dataset.rows for dataset in datasets), context.limits)
     if serving is not None and not request.force:
         aliases.refuse_breaking(serving, aliases.demands(serving.card, request.task, request.features or ()))
     return jobs.submit(context, kind, request, token, model=request.model, datasets=request.datasets)

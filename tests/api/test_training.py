@@ -47,6 +47,18 @@ def test_what_is_known_to_be_wrong_is_refused_before_a_job_exists(api, quick):
 
 
 @pytest.mark.sqlite_only
+def test_a_stack_is_checked_as_a_whole_and_not_by_its_first_month(api):
+    def month(number):
+        rows = [{"month": f"2026-0{number}-01", "x": n + number / 4, "y": "stay"} for n in range(20)]
+        return api.upload([row | {"y": "leave"} if number > 1 and row["x"] > 12 else row for row in rows])
+
+    split = {"time": "month", "test_size": 0.25, "gap": 7}
+    version = api.train(list(map(month, (1, 2, 3, 4))), "y", algorithm="lda", split=split, positive_label="leave")
+
+    assert (version["rows"]["train"], version["rows"]["test"]) == (60, 20)
+
+
+@pytest.mark.sqlite_only
 def test_stacked_datasets_train_as_one(api):
     months = [api.upload([{"x": x, "y": 2 * x + 0.5} for x in range(start, start + 20)]) for start in (0, 20)]
 
@@ -68,9 +80,9 @@ def test_refit_adds_a_linked_version_and_serves_the_measured_one(api, quick):
 
 @pytest.mark.sqlite_only
 def test_a_job_that_cannot_be_done_fails_with_the_cause_and_leaves_no_model(api):
-    dataset = api.upload([{"x": x, "y": x % 2, "part": "test"} for x in range(20)])
+    dataset = api.upload([{"x": x, "y": x % 4, "site": x % 4} for x in range(20)])
 
-    job = api.run("/train", dataset=dataset, target="y", model="m", algorithm="baseline", split={"column": "part"})
+    job = api.run("/train", dataset=dataset, target="y", model="m", algorithm="baseline", split={"group": "site"})
 
     assert job["state"] == "failed"
     assert job["error"]["code"] != "internal_error"

@@ -6,7 +6,7 @@ from sklearn.linear_model import LinearRegression
 from sklearn.metrics import root_mean_squared_error
 from sklearn.model_selection import LeaveOneOut, cross_val_predict
 
-from tests.support.learning import learn, problem_of, table_of, versions
+from tests.support.learning import learn, problem_of, refusal, table_of, versions
 
 NOISE = np.random.default_rng(0)
 X, DAYS, SHOPS = NOISE.normal(size=200), NOISE.permutation(200) // 2, NOISE.integers(25, size=200)
@@ -63,6 +63,19 @@ def test_a_first_time_that_holds_most_rows_is_still_fitted_on():
     problem = problem_of(table, split={"time": "month"}, cv={"method": "none"})
 
     assert problem.test_numbers.tolist() == list(range(44, 50))
+
+
+@pytest.mark.parametrize("time", ["day", "x"])
+def test_a_gap_longer_than_the_table_is_refused(time):
+    assert "spans only" in str(refusal(TABLE, split={"time": time, "gap": 99}))
+
+
+def test_a_class_that_begins_in_the_test_period_is_named():
+    table = table_of(x=X[:50], week=np.arange(50) // 2, y=["a", "b"] * 22 + ["new"] * 6)
+
+    told = {notice.code: notice.message for notice in problem_of(table, split={"time": "week"}).notices}
+
+    assert "'new'" in told["classes_not_fitted"]
 
 
 def test_a_column_can_give_the_test_and_validation_rows():
