@@ -11,7 +11,7 @@ from app.errors import FitserveError, Forbidden, Unauthenticated
 from app.routers import problems
 from app.routers.dependencies import context_of
 from app.routers.routing import Handler, Route
-from app.services import sessions
+from app.services import logs, sessions
 from app.services.access import Caller
 from app.web.views import COOKIE, View, csrf_token
 
@@ -38,7 +38,7 @@ class ConsoleRoute(Route):
             wanted = request.url.path + (f"?{request.url.query}" if request.url.query else "")
             return RedirectResponse(f"{SIGN_IN}?{urlencode({'next': wanted})}", 303)
         template = "problem.html" if is_part else "error.html"
-        return View(request).render(template, problems.status_of(error), error=error)
+        return View(request).render(template, problems.status_of(error), error=error, request_id=logs.request_id.get())
 
     def get_route_handler(self) -> Handler:
         handle = super().get_route_handler()

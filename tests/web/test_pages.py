@@ -52,6 +52,20 @@ def test_a_scored_file_comes_back_with_its_columns_and_the_apis_predictions(api,
     assert [float(line.rpartition(",")[2]) for line in lines[1:]] == pytest.approx(expected)
 
 
+def test_a_refused_promotion_says_why_and_one_that_breaks_callers_can_be_forced(api, visit, recipe):
+    api.train(**recipe, features=["visits"])
+    api.train(**recipe)
+    visitor = visit()
+
+    refusal = visitor.post("/ui/models/m/promote", json={"version": 2})
+    verdict = page(visitor.post("/ui/models/m/promote-if-better", json={"version": 2, "force": True}))
+
+    assert (refusal.status_code, "data-force" in refusal.text) == (409, True)
+    assert "Version 2 was not promoted" in verdict.text  # Twelve test rows are too few to tell.
+    visitor.post("/ui/models/m/promote", json={"version": 2, "force": True})
+    assert ok(api.get("/models/m"))["aliases"] == {"production": 2}
+
+
 def test_a_job_with_no_worker_says_so_and_can_be_cancelled(api, visit, recipe):
     visitor = visit("write")
     assert visitor.post("/ui/train", json=recipe | {"model": "m", "promote": True}).status_code == 403
