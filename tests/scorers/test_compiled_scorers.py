@@ -1,5 +1,6 @@
 """Every compiled scorer against the estimator that it came from."""
 
+import pickle
 from dataclasses import replace
 
 import lightgbm
@@ -139,6 +140,9 @@ def test_scorer_agrees_with_its_estimator_and_with_itself_in_any_batch(estimator
         parts = [scorer.score(rows[start : start + size]) for start in range(0, 150, size)]
         np.testing.assert_array_equal(np.concatenate(parts)[:150], outputs[:150])
     assert scorer.score(rows[:0]).shape == (0, max(classes, 1))
+    pickled = pickle.dumps(scorer)
+    assert b"numba" not in pickled  # Or the next process would compile the kernel again.
+    np.testing.assert_array_equal(pickle.loads(pickled).score(rows), outputs)
 
 
 @pytest.mark.parametrize(

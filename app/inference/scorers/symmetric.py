@@ -1,6 +1,6 @@
 """Trees that ask one question at each depth, so that the answers are the bits of the leaf's number."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property, partial
 
 import numpy as np
@@ -44,6 +44,10 @@ class SymmetricTrees:
 
     def score(self, matrix: Matrix) -> Floats:
         return self.link.apply(self._columns.sums(matrix, self.bias, self._add_trees))
+
+    def __getstate__(self) -> dict[str, object]:
+        """A pickled kernel loses its cache, and would be compiled again by the process that reads it."""
+        return {field.name: getattr(self, field.name) for field in fields(self)}
 
     @cached_property
     def _columns(self) -> UsedColumns:

@@ -1,6 +1,6 @@
 """Sums of decision trees, in one form for every library."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any
 
@@ -80,6 +80,10 @@ class Trees:
     def score(self, matrix: Matrix) -> Floats:
         add_trees = self._walk if matrix.shape[0] < sweep.MIN_ROWS else self._batch
         return self.link.apply(self._columns.sums(matrix, self.bias, add_trees))
+
+    def __getstate__(self) -> dict[str, object]:
+        """A pickled kernel loses its cache, and would be compiled again by the process that reads it."""
+        return {field.name: getattr(self, field.name) for field in fields(self)}
 
     @cached_property
     def _columns(self) -> UsedColumns:
