@@ -7,6 +7,7 @@ from fastapi import Request, Response
 
 from app.errors import FitserveError
 from app.routers.dependencies import CallerDep, ContextDep
+from app.routers.downloads import binary
 from app.routers.exchanges import address_in_path, in_path, json_content, respond
 from app.routers.routing import JSON, PREDICT, PUBLIC, Route, make_router
 from app.schemas.oip import InferReply, InferRequest, ModelHealth, ModelMetadata, ServerHealth, ServerMetadata
@@ -71,6 +72,7 @@ async def oip_version_ready(model: str, version: str, context: ContextDep, calle
 
 @router.post(
     "/v2/models/{model}/versions/{version}/infer",
+    responses=binary("application/octet-stream"),
     name="oip_version_infer",
     dependencies=[PREDICT],
     response_model=InferReply,
@@ -78,6 +80,7 @@ async def oip_version_ready(model: str, version: str, context: ContextDep, calle
 )
 @router.post(
     "/v2/models/{model}/infer",
+    responses=binary("application/octet-stream"),
     dependencies=[PREDICT],
     response_model=InferReply,
     openapi_extra={"parameters": in_path("model"), "requestBody": BODY},

@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from app.arrays import Floats, Ints
 from app.errors import Fault, Invalid, TooLarge, suggestion
+from app.inference.batches import CHUNK_ROWS, predict_in_chunks
 from app.inference.bundle import Bundle
 from app.inference.conformal import Cover, cover
 from app.inference.tasks import Classification, Task
@@ -22,7 +23,6 @@ from app.services.snapshot import VersionRef
 from app.tables.cells import Cells, text_of
 from app.tables.columns import Label
 
-CHUNK_ROWS = 2048  # A chunk's features stay in the processor's cache, and memory does not grow with the batch.
 BYTES_A_CELL = 4
 PREDICTION = "prediction"
 
@@ -191,14 +191,10 @@ def _absent_id(name: str, present: Mapping[str, object], row: int | None = None)
 
 
 def _outputs(bundle: Bundle, values: Values) -> Floats:
-    count = len(values.numbers)
-    if 0 < count <= CHUNK_ROWS:
+    if 0 < len(values.numbers) <= CHUNK_ROWS:
         outputs = np.ascontiguousarray(bundle.predictor.predict(values))
     else:
-        outputs = np.empty((count, bundle.task.width))
-        for start in range(0, count, CHUNK_ROWS):
-            chunk = slice(start, start + CHUNK_ROWS)
-            outputs[chunk] = bundle.predictor.predict(values.take(chunk))
+        outputs = predict_in_chunks(bundle.predictor, values, bundle.task.width)
     if 0 in np.isfinite(outputs).tobytes():  # Quicker than `all`, for one row.
         row = int(np.isfinite(outputs).all(axis=1).argmin())
         message = f"Row {row} lies so far outside the training data that its prediction is not a finite number."
