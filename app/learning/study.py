@@ -90,7 +90,7 @@ def nothing_complete(trials: Sequence[Trial], stopped: bool) -> Failed:
     if errors:
         return Failed("fit_failed", f"No candidate completed every fold. {errors[0]}")
     if stopped:
-        return Failed("stopped_too_early", "The job was stopped before any candidate had completed every fold.")
+        return Failed("stopped_too_early", "The job was stopped before any model that learns had completed every fold.")
     return Failed(
         "time_budget_exceeded",
         "The time ran out before any candidate had completed every fold. "
