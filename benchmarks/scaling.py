@@ -1,7 +1,6 @@
 """What a task costs, and how one search scales from one Dask worker to two: `python -m benchmarks.scaling DATA`"""
 
 import argparse
-import importlib
 import os
 import tempfile
 import time
@@ -10,12 +9,17 @@ from functools import partial
 from pathlib import Path
 from statistics import median
 
+from sklearn.linear_model import LogisticRegression
+
 from app.compute.engines import Engine, JobRunner, open_engine
 from app.settings import Settings
 from benchmarks.service import running_service
 from tests.support.cluster import DaskCluster
 
-SPACE = {"num_leaves": [15, 31, 63], "learning_rate": [0.03, 0.1], "min_child_samples": [10, 40]}
+SPACES = [
+    {"num_leaves": [15, 31, 63], "learning_rate": [0.03, 0.1], "min_child_samples": sizes}
+    for sizes in ([10, 40], [5, 10, 20, 40, 80])
+]
 
 
 def milliseconds(action: Callable[[], object], repeats: int = 20) -> float:
@@ -27,12 +31,6 @@ def milliseconds(action: Callable[[], object], repeats: int = 20) -> float:
     return median(times)
 
 
-def small_fit() -> None:
-    from sklearn.linear_model import LogisticRegression
-
-    LogisticRegression().fit([[0], [1], [2], [3]], [0, 0, 1, 1])
-
-
 def task_costs(name: str, engine: Engine) -> None:
     def in_new_child(task: Callable[[], object]) -> None:
         with engine.runner() as fresh:
@@ -41,7 +39,7 @@ def task_costs(name: str, engine: Engine) -> None:
     def in_used_child(runner: JobRunner, task: Callable[[], object]) -> None:
         runner.submit(task).result()
 
-    fit = importlib.import_module("benchmarks.scaling").small_fit  # Children cannot import `__main__`.
+    fit = partial(LogisticRegression().fit, [[0], [1], [2], [3]], [0, 0, 1, 1])
     with engine.runner() as runner:
         in_used_child(runner, fit)
         empty, used = (milliseconds(partial(in_used_child, runner, task)) for task in (os.getpid, fit))
@@ -68,12 +66,13 @@ def main() -> None:
                 return seconds, sorted(t["mean"] for t in service.call("GET", f"/jobs/{job['id']}/trials")["items"])
 
             search({"num_leaves": [2, 3]})
-            two, trials_on_two = search(SPACE)
+            on_two = [search(space) for space in SPACES]
             spare.stop()
             time.sleep(2)
-            one, trials_on_one = search(SPACE)
-        print(f"One Dask worker {one:.1f} s, two {two:.1f} s: {one / two:.2f}x.", end=" ")
-        print(f"The same {len(trials_on_one)} trials: {trials_on_one == trials_on_two}", flush=True)
+            on_one = [search(space) for space in SPACES]
+        for (one, trials), (two, others) in zip(on_one, on_two, strict=True):
+            print(f"{len(trials)} trials: one Dask worker {one:.1f} s, two {two:.1f} s, {one / two:.2f}x.", end=" ")
+            print(f"The same scores: {trials == others}", flush=True)
         for label, settings in (("Dask", dask.settings), ("Local", {})):
             with open_engine(Settings(data_dir=folder / "data", **settings)) as engine:
                 task_costs(label, engine)

@@ -86,6 +86,12 @@ def outcome_of(task: bytes) -> bytes:
         return failure(error)
 
 
+def outcome_in(folder: Path, task: bytes) -> bytes:
+    """For a cluster's nodes, whose shared values have bare names. Here, so that no child has to import Dask."""
+    os.chdir(folder)
+    return outcome_of(task)
+
+
 def failure(error: Exception) -> bytes:
     return pickle.dumps((None, _portable(error)))
 

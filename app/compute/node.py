@@ -1,6 +1,5 @@
 """Inside a Dask worker: a local engine, which runs the tasks that reach this node as it would on one machine."""
 
-import os
 import shutil
 import tempfile
 import threading
@@ -16,7 +15,7 @@ from pathlib import Path
 from distributed import Worker, get_worker, secede
 
 from app.compute.children import WATCH_SECONDS
-from app.compute.forking import failure, outcome_of
+from app.compute.forking import failure, outcome_in
 from app.compute.local import Machine
 from app.compute.scheduling import Engine
 from app.errors import Damaged, Failed, FitserveError
@@ -58,18 +57,13 @@ def run(order: Order) -> bytes:
     try:
         with _node(order.limits, worker).visit(order.job) as visit:
             visit.fetch(order.storage, order.shared)
-            future = visit.runner.submit(partial(_run_in, visit.folder, order.task), order.threads)
+            future = visit.runner.submit(partial(outcome_in, visit.folder, order.task), order.threads)
             while wait([future], WATCH_SECONDS).not_done:
                 if state.state == "cancelled":  # Dask only marks the task; it stops nothing.
                     visit.runner.kill(future)
             return future.result()
     except FitserveError as error:
         return failure(error)
-
-
-def _run_in(folder: Path, task: bytes) -> bytes:
-    os.chdir(folder)  # The handles of shared values hold bare names, as each node has its own copy.
-    return outcome_of(task)
 
 
 def _node(limits: Limits, worker: Worker) -> "Node":
