@@ -25,6 +25,18 @@ def test_later_versions_take_traffic_only_when_promoted(api, quick):
 
 
 @pytest.mark.sqlite_only
+def test_rows_sent_by_position_keep_their_meaning_after_training_on_reordered_columns(api):
+    rows = [{"a": n % 7, "b": n % 11, "y": n % 7 + 100.0 * (n % 11)} for n in range(60)]
+    recipe = {"target": "y", "model": "m", "algorithm": "linear_regression"}
+    api.train(dataset=api.upload(rows), **recipe)
+
+    api.train(dataset=api.upload([dict(reversed(row.items())) for row in rows]), promote=True, **recipe)
+
+    assert api.predict([{"a": 1, "b": 2}])["version"] == 2
+    assert ok(api.post("/mlflow/m/invocations", json={"inputs": [[1, 2]]}))["predictions"] == pytest.approx([201])
+
+
+@pytest.mark.sqlite_only
 @pytest.mark.parametrize(
     ("change", "place"),
     [
