@@ -28,48 +28,53 @@ def packable(kind: type[T]) -> type[T]:
 
 def pack(value: object) -> bytes:
     """Fields may be JSON values, tuples, dicts, bytes, arrays and other packable values. Sharing is kept."""
-    files: dict[str, bytes] = {}
-    written: dict[int, int] = {}
-    parts: list[object] = []
+    packer = _Packer()
+    root = packer.refer(value)
+    checksums = {name: hashlib.sha256(content).hexdigest() for name, content in packer.files.items()}
+    manifest = {"format": FORMAT, "root": root, "parts": packer.parts, "sha256": checksums}
+    with zipfile.ZipFile(buffer := io.BytesIO(), "w") as archive:
+        archive.writestr(MANIFEST, json.dumps(manifest))
+        for name, content in packer.files.items():
+            archive.writestr(name, content)
+    return buffer.getvalue()
 
-    def describe(part: Any) -> object:
+
+class _Packer:
+    """Lists each part once, after the parts that it refers to."""
+
+    def __init__(self) -> None:
+        self.files: dict[str, bytes] = {}
+        self.parts: list[object] = []
+        self._places: dict[int, int] = {}
+
+    def refer(self, part: Any) -> object:
+        if isinstance(part, np.generic):
+            return part.item()
+        if isinstance(part, tuple | list):
+            return [self.refer(item) for item in part]
+        if isinstance(part, dict):
+            return {"pairs": self.refer(list(part.items()))}
+        if part is None or type(part) in (bool, int, float, str):
+            return part
+        if id(part) not in self._places:
+            self.parts.append(self._describe(part))
+            self._places[id(part)] = len(self.parts) - 1
+        return {"part": self._places[id(part)]}
+
+    def _describe(self, part: Any) -> object:
         if isinstance(part, np.ndarray) and part.dtype == object:
             return {"kind": "strings", "items": part.tolist()}
         if isinstance(part, np.ndarray):
-            buffer = io.BytesIO()
-            np.save(buffer, part, allow_pickle=False)
-            files[name := f"arrays/{len(files)}.npy"] = buffer.getvalue()
+            np.save(buffer := io.BytesIO(), part, allow_pickle=False)
+            self.files[name := f"arrays/{len(self.files)}.npy"] = buffer.getvalue()
             return {"kind": "array", "file": name}
         if isinstance(part, bytes):
-            files[name := f"blobs/{len(files)}"] = part
+            self.files[name := f"blobs/{len(self.files)}"] = part
             return {"kind": "bytes", "file": name}
         if _KINDS.get(type(part).__name__) is not type(part):
             raise TypeError(f"{type(part)} is not packable")
         names = ["value"] if isinstance(part, Enum) else [f.name for f in dataclasses.fields(part) if f.init]
-        return {"kind": type(part).__name__, "fields": {name: refer(getattr(part, name)) for name in names}}
-
-    def refer(part: Any) -> object:
-        if isinstance(part, np.generic):
-            return part.item()
-        if isinstance(part, tuple | list):
-            return [refer(item) for item in part]
-        if isinstance(part, dict):
-            return {"pairs": refer(list(part.items()))}
-        if part is None or type(part) in (bool, int, float, str):
-            return part
-        if id(part) not in written:
-            parts.append(describe(part))
-            written[id(part)] = len(parts) - 1
-        return {"part": written[id(part)]}
-
-    root = refer(value)
-    checksums = {name: hashlib.sha256(content).hexdigest() for name, content in files.items()}
-    buffer = io.BytesIO()
-    with zipfile.ZipFile(buffer, "w") as archive:
-        archive.writestr(MANIFEST, json.dumps({"format": FORMAT, "root": root, "parts": parts, "sha256": checksums}))
-        for name, content in files.items():
-            archive.writestr(name, content)
-    return buffer.getvalue()
+        return {"kind": type(part).__name__, "fields": {name: self.refer(getattr(part, name)) for name in names}}
 
 
 def unpack(data: bytes, kind: type[T]) -> T:

@@ -45,9 +45,9 @@ class Classification:
 
     def decide(self, outputs: Floats) -> Ints:
         if self.positive is None:
-            return outputs.argmax(axis=1)
+            return np.asarray(outputs.argmax(axis=1), np.int64)
         flagged = outputs[:, self.positive] > self.threshold
-        return (flagged if self.positive else ~flagged).astype(np.int64)
+        return np.asarray(flagged if self.positive else ~flagged, np.int64)
 
     def predictions(self, outputs: Floats) -> list[Label]:
         return [self.classes[position] for position in self.decide(outputs).tolist()]

@@ -66,7 +66,9 @@ class Judge:
     def others(self, block: Bools) -> Bools:
         return ~block if len(self.blocks) > 1 else block
 
-    def policy(self, outputs: Floats, calibrate: bool, rows: Bools | slice = EVERY, decide: bool = True) -> Policy:
+    def policy(
+        self, outputs: Floats, calibrate: bool, rows: Bools | Ints | slice = EVERY, decide: bool = True
+    ) -> Policy:
         task, y, outputs = self.task, self.y[rows], outputs[rows]
         if not isinstance(task, Classification):
             return Policy(task)

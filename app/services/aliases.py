@@ -78,7 +78,7 @@ def _end_trials(session: Session, production: Version) -> None:
     """A canary or shadow ends when it becomes production, or would not suit the callers of the new production."""
     model = session.get_one(Model, production.model)
     if split := model.traffic:
-        ended = {}
+        ended: dict[str, None] = {}
         for role, number in split.versions.items():
             card = session.scalars(select(Version.card).filter_by(model=model.name, number=number)).one()
             if number == production.number or differences(production.card, card):

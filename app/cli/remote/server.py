@@ -54,7 +54,7 @@ class Server:
             fail(f"{where}. Set FITSERVE_API_KEY.", Status.NOT_ALLOWED)
         # A proxy from the environment would be another host that sees the local key.
         self._client = httpx.Client(
-            headers={"Authorization": f"Bearer {key}".encode()},
+            headers={b"Authorization": f"Bearer {key}".encode()},
             timeout=httpx.Timeout(None, connect=10),
             trust_env=not local,
         )

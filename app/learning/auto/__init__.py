@@ -18,8 +18,8 @@ from app.notices import Notice
 
 DEFAULT_BUDGET_SECONDS = 60.0
 DEFAULT_LATENCY_MS = 1.0
-# Members are timed one at a time, with the processor's caches to themselves.
-ALONE_SHARE = 0.45
+# Members are timed one at a time, with the caches to themselves; in a blend they take up to three times as long.
+ALONE_SHARE = 0.3
 # Beyond this, for each second of each core, folds would leave too little time to each fit.
 MOST_CELLS_A_SECOND = 30_000
 VALIDATION_ROWS = 15_000
@@ -60,7 +60,7 @@ def auto(study: Study, recipe: Recipe) -> Choice:
         cv=judge.settle([mixer.mix(judge.others(block)).outputs for block in judge.blocks], calibrate=False),
         trials=tuple(sorted(race.trials, key=lambda trial: trial.number)),
         members=tuple(_listed(member, weight) for member, weight in chosen),
-        best_simple=best_simple and _listed(best_simple, dict(chosen).get(best_simple, 0)),
+        best_simple=_listed(best_simple, dict(chosen).get(best_simple, 0)) if best_simple else None,
     )
 
 

@@ -18,7 +18,7 @@ from app.learning.results import FitDetails
 from app.learning.rows import Rows
 
 # Only part of the allowed cost goes to new members, so that the heaviest can keep several of their folds.
-MEMBERS_SHARE = 0.5
+MEMBERS_SHARE = 0.6
 
 
 @dataclass(frozen=True)
@@ -70,7 +70,7 @@ class Mixer:
 
     def predictor(self, mix: Mix) -> Predictor:
         """Each member serves one fold's model; further folds go where they remove most variance for their cost."""
-        chosen = np.flatnonzero(mix.weights)
+        chosen = np.flatnonzero(mix.weights).tolist()
         members, weights = [self.members[index] for index in chosen], mix.weights[chosen]
         costs = np.array([np.mean([model.row_seconds for model in member.models]) for member in members])
         counts, available = np.ones(len(members), np.int64), np.array([len(member.models) for member in members])

@@ -40,7 +40,8 @@ def weigh(
         task = judge.policy(mixed(outputs, counts), calibrate=False, rows=few).task
         asked = _Objective([each[few] for each in outputs], lambda mix: judge.metric.loss(task, judge.y[few], mix))
         _select(asked, counts, costs, most_cost, STEPS // 2, len(few))
-    return counts / counts.sum()
+    weights: Floats = counts / counts.sum()
+    return weights
 
 
 def smooth_loss(judge: Judge, outputs: Floats) -> float:
@@ -49,7 +50,7 @@ def smooth_loss(judge: Judge, outputs: Floats) -> float:
 
 
 def mixed(outputs: Sequence[Floats], weights: Floats) -> Floats:
-    mix: Floats = sum(outputs[member] * weights[member] for member in np.flatnonzero(weights)) / weights.sum()
+    mix: Floats = sum(outputs[member] * weights[member] for member in np.flatnonzero(weights).tolist()) / weights.sum()
     return mix
 
 
@@ -78,12 +79,12 @@ def _smooth_objective(judge: Judge, outputs: Sequence[Floats], rows: Ints) -> _O
 
 def _select(objective: _Objective, counts: Floats, costs: Floats, most_cost: float, steps: int, rows: int) -> None:
     """Adds to `counts`, one member a step. Any member may come first, whatever it costs."""
-    total = sum(objective.parts[member] * counts[member] for member in np.flatnonzero(counts))
+    total = sum(objective.parts[member] * counts[member] for member in np.flatnonzero(counts).tolist())
     for _ in range(steps):
         size, room = counts.sum() + 1, most_cost - costs[counts > 0].sum()
-        allowed = np.flatnonzero((counts > 0) | (costs <= room) | (size == 1))
+        allowed = np.flatnonzero((counts > 0) | (costs <= room) | (size == 1)).tolist()
         losses = np.array([objective.loss((total + objective.parts[member]) / size) for member in allowed])
         crowding = SHRINKAGE_ROWS / rows * 2 * counts[allowed] / size**2
-        best = allowed[np.argmin(losses + np.nan_to_num(abs(losses.min()), posinf=0) * crowding)]
+        best = allowed[int(np.argmin(losses + np.nan_to_num(abs(losses.min()), posinf=0) * crowding))]
         counts[best] += 1
         total = total + objective.parts[best]

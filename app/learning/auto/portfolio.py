@@ -112,7 +112,7 @@ def _linear_openings(facts: Facts) -> list[Setting]:
 def _text_openings(facts: Facts) -> list[Setting]:
     if not facts.has_text:
         return []
-    margins = [("ridge", {"alpha": alpha} | _with(text=text)) for alpha in (0.5, 3.0) for text in (CHARACTERS, "tfidf")]
+    margins = [("ridge", _with(text=text) | {"alpha": alpha}) for alpha in (0.5, 3.0) for text in (CHARACTERS, "tfidf")]
     return [*margins[:2], _linear(facts, 0.02), *margins[2:]]
 
 

@@ -112,11 +112,11 @@ def _orthogonal(matrix: Singles) -> Singles:
         factor = quintic * (gram @ gram) + cubic * gram
         factor.flat[:: len(gram) + 1] += linear
         matrix = factor @ matrix
-    return matrix
+    return np.asarray(matrix)
 
 
 def _targets(y: Floats | Ints, classes: int) -> Singles:
-    return (y[:, None] == np.arange(classes) if classes > 2 else y[:, None]).astype(np.float32)
+    return np.asarray(y[:, None] == np.arange(classes) if classes > 2 else y[:, None], np.float32)
 
 
 def _forward(parts: list[Singles], matrix: Singles, masks: list[Singles] | None = None) -> list[Singles]:
@@ -147,9 +147,9 @@ def _activated(sums: Singles, link: Link) -> Singles:
     if link is Link.IDENTITY:
         return sums
     if link is Link.LOGISTIC:
-        return (1 / (1 + np.exp(-sums.clip(-16, 16)))).astype(np.float32)
+        return np.asarray(1 / (1 + np.exp(-sums.clip(-16, 16))), np.float32)
     odds = np.exp(np.maximum(sums - sums.max(axis=1, keepdims=True), -25))
-    return (odds / odds.sum(axis=1, keepdims=True)).astype(np.float32)
+    return np.asarray(odds / odds.sum(axis=1, keepdims=True), np.float32)
 
 
 def _loss(sums: Singles, targets: Singles, link: Link) -> float:

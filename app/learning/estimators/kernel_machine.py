@@ -15,7 +15,7 @@ from app.learning.catalogue.entry import Lesson
 from app.learning.estimators.base import Composed
 
 Singles: TypeAlias = NDArray[np.float32]
-ALPHAS = (0.003, 0.02, 0.1, 0.4, 1.5)
+ALPHAS: tuple[float, ...] = (0.003, 0.02, 0.1, 0.4, 1.5)
 TRIAL_ROWS = 1200
 GRADIENT_ROWS = 400
 MOST_AXES = 48
@@ -39,8 +39,8 @@ class KernelMachine(Composed):
         points = points @ projection
         centres = points[: self.centres if len(points) <= self.centres else self.centres // 2]
         weights = _solve(points, centres, targets - prior, alpha)
-        head = Linear(weights, prior, Link.SOFTMAX if lesson.classes else Link.IDENTITY)
-        return Kernel(Linear(projection, -middle @ projection), centres.T, head)
+        head = Linear(weights.astype(np.float64), prior, Link.SOFTMAX if lesson.classes else Link.IDENTITY)
+        return Kernel(Linear(projection.astype(np.float64), -middle @ projection), centres.T, head)
 
     def _choose(self, points: Singles, targets: Singles) -> tuple[Singles, float]:
         count = min(TRIAL_ROWS, len(points) * 3 // 4)
