@@ -18,6 +18,7 @@ from app.learning.catalogue.entry import Params
 from app.learning.folds import FoldResult, fit_folds
 from app.learning.progress import Progress, Trial
 from app.learning.study import POLL_SECONDS, Study
+from app.notices import readable
 
 MOST_TASKS_A_FAMILY = 20
 KEPT_OUTPUT_BYTES = 128 * 2**20
@@ -166,7 +167,7 @@ class Trials:
             by_proposal = zip(*(family.by_fold.pop(fold) for fold in range(len(study.problem.folds))), strict=True)
             for proposal, results in zip(family.proposals, by_proposal, strict=True):
                 self._complete(proposal, results, len(family.proposals))
-        best = f"; best {study.judge.metric.name} {self._best.trial.mean:.4g}" if self._best else ""
+        best = f"; best {study.judge.metric.name} {readable(self._best.trial.mean or 0)}" if self._best else ""
         total = max(self.planned * len(study.problem.folds), self._folds_done) + 1
         study.monitor.on_progress(Progress(self._folds_done, total, f"Cross-validating{best}"))
 

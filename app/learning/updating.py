@@ -25,7 +25,7 @@ from app.learning.reports.anatomy import anatomy_of
 from app.learning.results import Card, Evidence, Predictions, Trained, VersionMetrics
 from app.learning.rows import Rows, sample
 from app.learning.splits import Fold
-from app.notices import Notice
+from app.notices import Notice, readable
 from app.tables.table import Table
 
 CALIBRATION_ROWS = 100
@@ -157,7 +157,7 @@ def _comparisons(parent: _Parent, bundle: Bundle, added: int, test: Rows, earlie
 
     def change(rows: Rows) -> str:
         old, new = (metric(side.task, rows.y, side.predictor.predict(rows.values)) for side in (parent.bundle, bundle))
-        return f"{metric.name} went from {old:.4g} to {new:.4g}"
+        return f"{metric.name} went from {readable(old)} to {readable(new)}"
 
     message = f"Updated from version {parent.number} with {added:,} rows. Its scores are for the new rows."
     yield Notice("updated", message + (f" On their {len(test):,} test rows, {change(test)}." if len(test) else ""))

@@ -10,6 +10,7 @@ from markupsafe import Markup, escape
 
 from app.learning.metrics import METRICS, Scores
 from app.models.base import now
+from app.notices import readable
 from app.schemas.models import VersionOut
 
 UNKNOWN = "–"
@@ -21,9 +22,7 @@ ALL_METRICS = METRICS["classification"] | METRICS["regression"]
 
 
 def number(value: float | None) -> str:
-    if value is None:
-        return UNKNOWN
-    return f"{value:,.0f}" if 1000 <= abs(value) < 1e15 else f"{value:.4g}"
+    return UNKNOWN if value is None else readable(value)
 
 
 def beside(value: float | None, largest: float) -> str:

@@ -5,12 +5,14 @@ import sys
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+from app.notices import readable
+
 HEADLINE_METRICS = ("accuracy", "roc_auc", "f1", "log_loss", "rmse", "mae", "r2")
 
 
 def plain(value: object) -> str:
     if isinstance(value, float):
-        return f"{value:,.0f}" if 10_000 <= abs(value) < 1e15 else f"{value:.4g}"
+        return readable(value)
     text = "-" if value is None else str(value)
     return "".join(character if character.isprintable() else repr(character)[1:-1] for character in text)
 

@@ -19,6 +19,7 @@ from app.learning.progress import Progress, Trial
 from app.learning.publishing import SAMPLE_ROWS
 from app.learning.recipe import Recipe
 from app.learning.study import POLL_SECONDS, Study
+from app.notices import readable
 
 # It ends early once this many members in a row have gained less than this share of the loss between them.
 PATIENCE, LEAST_GAIN = 10, 0.0005
@@ -188,7 +189,8 @@ class Race:
                 )
                 self._waiting.appendleft(_Task(run, 1.5 * member.fit_seconds, member))
         score, budget = study.judge.score(study.judge.settle_one(mix, False)), math.ceil(study.clock.budget_seconds)
-        message = f"Blending {len(self._weights)} of {len(members)} models; best {study.judge.metric.name} {score:.4g}"
+        best = f"best {study.judge.metric.name} {readable(score)}"
+        message = f"Blending {len(self._weights)} of {len(members)} models; {best}"
         study.monitor.on_progress(Progress(min(int(study.clock.used), budget - 1), budget, message))
 
     def _give_up(self, task: _Task, state: Literal["failed", "timed_out"], error: str) -> None:

@@ -17,6 +17,7 @@ from app.learning.reports.version_shapes import Assumption
 from app.learning.results import Card
 from app.learning.rows import Rows
 from app.learning.splits import deal
+from app.notices import readable
 
 SQUARED_ERROR: dict[TaskName, Metric] = {
     "classification": METRICS["classification"]["brier"],
@@ -58,7 +59,8 @@ def diagnose(
     score = error.measure(Tally(held))
     baseline = error(held.task, held.y, np.broadcast_to(baseline_output, held.outputs.shape))
     lowest, _ = intervals(held, [error], {error.name: score})[error.name] or (score, score)
-    figures = f"Its {error.name} is {train:.4g} in training and {score:.4g} on new rows (baseline: {baseline:.4g})."
+    figures = f"Its {error.name} is {readable(train)} in training and {readable(score)} on new rows"
+    figures += f" (baseline: {readable(baseline)})."
     if ("linearity" in broken or pattern > NOTABLE_PATTERN) and train > SMALL**2 * baseline:
         message = f"The model underfits: its errors follow a pattern that a more flexible model could learn. {figures}"
         return Finding(code="underfits", message=message, advice=MORE_FLEXIBLE)

@@ -12,6 +12,7 @@ from app.learning.outcomes import Outcomes, Tally
 from app.learning.reports.bootstrap import differences, intervals
 from app.learning.reports.curves import curves_of
 from app.learning.reports.shapes import ClassScores, ConfusionMatrix, Difference, Finding, Scorecard
+from app.notices import readable
 from app.tables.columns import Label
 
 LOPSIDED_SHARE = 0.9
@@ -92,7 +93,7 @@ def _against_baseline(metric: Metric, gain: Difference, habit: str) -> Finding:
     if gain.this is None or gain.other is None:
         message = f"On these rows {metric.name} is undefined for the model or for the baseline, which is {habit}."
         return Finding(code="baseline_not_comparable", message=message)
-    figures = f"{metric.name} is {gain.this:.4g}, against {gain.other:.4g} for {habit}"
+    figures = f"{metric.name} is {readable(gain.this)}, against {readable(gain.other)} for {habit}"
     if gain.verdict == "better":
         return Finding(code="beats_baseline", message=f"The model beats the baseline: {figures}.")
     verdict = "is worse than the baseline" if gain.verdict == "worse" else "is not clearly better than the baseline"

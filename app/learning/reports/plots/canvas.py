@@ -12,6 +12,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, FuncFormatter, ScalarFormatter
 
+from app.notices import readable
+
 # Paul Tol's and Okabe and Ito's colours, which stay distinct under colour blindness.
 PALETTE = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#882255", "#999933", "#332288", "#777777")
 BLUE, ORANGE = PALETTE[:2]
@@ -36,10 +38,6 @@ def text(value: object, longest: int = 32) -> str:
     shown = str(value).lower() if isinstance(value, bool) else "(missing)" if value is None else str(value)
     line = "".join(character if character.isprintable() else " " for character in shown[: longest + 1])
     return line if len(line) <= longest else line[: longest - 1] + "…"
-
-
-def number(value: float) -> str:
-    return f"{value:,.0f}" if 1000 <= abs(value) < 1e12 else f"{value:.4g}"
 
 
 def colour(position: int) -> str:
@@ -69,7 +67,7 @@ def name_ticks(axes: Axes, names: Iterable[object], at: Sequence[float] | None =
 def log_x(axes: Axes) -> None:
     """The usual labels of a log axis are mathematical text, which is turned off."""
     axes.set_xscale("log")
-    axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: number(value)))
+    axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: readable(value)))
     axes.xaxis.set_minor_formatter(FuncFormatter(lambda value, _: ""))
 
 

@@ -9,8 +9,9 @@ from matplotlib.colors import ListedColormap
 from matplotlib.ticker import MaxNLocator
 
 from app.learning.reports.plots import canvas
-from app.learning.reports.plots.canvas import BLUE, GREY, ORANGE, colour, label, legend, name_ticks, number, text
+from app.learning.reports.plots.canvas import BLUE, GREY, ORANGE, colour, label, legend, name_ticks, text
 from app.learning.reports.version_shapes import Branch, LearningCurve, Report, Surface, SurfaceAxis, ValidationCurve
+from app.notices import readable
 
 MOST_TERMS = 20
 MOST_PARAMETERS = 8
@@ -82,7 +83,7 @@ def coefficients(report: Report, axes: Axes) -> None:
     canvas.set_height(axes, 1.3 + 0.28 * len(terms))
     effects = [term.effect for _, term in terms]
     bars = axes.barh(range(len(terms)), effects, 0.7, color=[BLUE if effect > 0 else ORANGE for effect in effects])
-    axes.bar_label(bars, [number(term.weight) for _, term in terms], padding=3, size=8)
+    axes.bar_label(bars, [readable(term.weight) for _, term in terms], padding=3, size=8)
     axes.set_yticks(
         range(len(terms)), [text(term.name) + (f" → {text(of, 12)}" if several else "") for of, term in terms]
     )
@@ -135,7 +136,7 @@ def _draw_branch(
     y = float(np.mean([line for line, _ in children])) if children else next(lines)
     for line, _ in children:
         axes.plot([depth, depth + 0.5, depth + 0.5, depth + 1], [y, y, line, line], color=GREY, linewidth=1)
-    answer = number(float(branch.prediction)) if branch.probability is None else text(branch.prediction, 12)
+    answer = readable(float(branch.prediction)) if branch.probability is None else text(branch.prediction, 12)
     sure = "" if branch.probability is None else f" ({branch.probability:.0%})"
     note = f"{text(branch.condition or 'all rows', 30)}\n{answer}{sure} · {branch.share:.0%} of rows"
     edge = colour(labels.index(branch.prediction) if labels else 0)

@@ -3,7 +3,8 @@
 import numpy as np
 from matplotlib.axes import Axes
 
-from app.learning.reports.plots.canvas import INK, colour, label, legend, name_ticks, number, set_height, text
+from app.learning.reports.plots.canvas import INK, colour, label, legend, name_ticks, set_height, text
+from app.notices import readable
 from app.tables.columns import ColumnType
 from app.tables.profile import ColumnProfile, Profile
 
@@ -66,7 +67,7 @@ def _mark_bins(column: ColumnProfile, axes: Axes) -> None:
 
 
 def _value(value: object) -> object:
-    return "(others)" if value is None else number(value) if isinstance(value, float) else value
+    return "(others)" if value is None else readable(value) if isinstance(value, float) else value
 
 
 def _axis_name(column: ColumnProfile) -> str:
