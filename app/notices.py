@@ -1,4 +1,9 @@
+"""How findings and figures are told to people, in replies, the console and the terminal alike."""
+
+from collections.abc import Collection
 from dataclasses import dataclass
+
+HEADLINE_METRICS = ("accuracy", "roc_auc", "f1", "log_loss", "r2", "mae", "rmse", "mape")
 
 
 @dataclass(frozen=True)
@@ -13,3 +18,8 @@ class Notice:
 def readable(value: float) -> str:
     """A number as people read it: four digits, or all the whole ones."""
     return f"{value:,.0f}" if 1000 <= abs(value) < 1e12 else f"{value:.4g}"
+
+
+def headline(metrics: Collection[str], chosen: str) -> list[str]:
+    """The metric that a version was chosen by, then the best known of its others."""
+    return [chosen, *(name for name in HEADLINE_METRICS if name in metrics and name != chosen)]

@@ -48,6 +48,10 @@ class Settings(Limits, BaseSettings):
         return self.database_url or f"sqlite:///{self.data_dir.absolute() / 'fitserve.db'}"
 
     @property
+    def key_file(self) -> Path:
+        return self.admin_key_file or self.data_dir / "admin.key"
+
+    @property
     def store(self) -> str:
         return self.storage_url or str(self.data_dir.absolute())
 

@@ -9,7 +9,7 @@ from statistics import median
 
 import psutil
 
-from app.cli.demo import CUSTOMER, sample
+from app.cli.sample import CUSTOMER, sample
 from benchmarks.service import Client, Service, running_service
 
 PAUSE_SECONDS = 0.02

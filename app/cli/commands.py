@@ -63,6 +63,14 @@ def demo(host: Host = "127.0.0.1", port: Port = 8000, api_processes: ApiProcesse
     supervisor.serve(settings, host, port, api_processes, worker=True, on_listening=start_tour)
 
 
+@commands.command()
+def sample() -> None:
+    """Print a table of made-up customers, to try things on."""
+    from app.cli.sample import sample
+
+    print(sample().decode())
+
+
 remote.register(commands)
 
 

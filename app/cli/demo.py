@@ -1,8 +1,6 @@
 """`fitserve demo`: a first model, made through the API as any client would make it."""
 
 import json
-import math
-import random
 import shlex
 import sys
 import time
@@ -11,31 +9,16 @@ from typing import Any
 
 import httpx
 
-from app.services.access import ADMIN_KEY_FILE, admin_key
+from app.cli.sample import CUSTOMER, sample
+from app.services.access import admin_key
 from app.settings import Settings
 
 MODEL = "demo"
-CUSTOMER = {"months": 3, "monthly_fee": 89.5, "plan": "monthly", "support_calls": 4, "autopay": False}
 KEY_DAYS = 7
 
 
-def sample(rows: int = 3000) -> bytes:
-    """Made-up customers, who leave more often when they are new, pay much or call support."""
-    chance = random.Random(0)
-    lines = ["months,monthly_fee,plan,support_calls,autopay,left"]
-    for _ in range(rows):
-        months, fee, calls = chance.randint(1, 72), chance.uniform(20, 110), int(chance.expovariate(0.5))
-        plan, autopay = chance.choice(["monthly", "yearly", "family"]), chance.random() < 0.5
-        risk = -1.5 - months / 16 + fee / 50 + calls / 2 + 1.5 * (plan == "monthly") - autopay
-        left = chance.random() < 1 / (1 + math.exp(-risk))
-        lines.append(f"{months},{fee:.2f},{plan},{calls},{str(autopay).lower()},{'yes' if left else 'no'}")
-    return "\n".join(lines).encode()
-
-
 def show(url: str, settings: Settings) -> None:
-    key_file = settings.admin_key_file or settings.data_dir / ADMIN_KEY_FILE
-    key_source = "FITSERVE_ADMIN_KEY" if settings.admin_key else str(key_file)
-    url = url.replace("0.0.0.0", "127.0.0.1").replace("[::]", "[::1]")
+    key_source = "FITSERVE_ADMIN_KEY" if settings.admin_key else str(settings.key_file)
     headers = {"Authorization": f"Bearer {admin_key(settings)}"}
     try:
         with httpx.Client(base_url=url, headers=headers, timeout=300, trust_env=False) as client:

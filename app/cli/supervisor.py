@@ -44,7 +44,7 @@ def serve(
             members += [Member("worker")] if worker else []
             url = _url(listener)
             log.info("Listening on %s", url)
-            on_listening(url)
+            on_listening(url.replace("0.0.0.0", "127.0.0.1").replace("[::]", "[::1]"))  # Where a local client calls.
             while not stop.is_set():
                 for member in members:
                     member.keep_running()

@@ -14,7 +14,6 @@ from app.schemas.keys import Scope
 from app.settings import Settings
 from app.storage import flush_to_disk
 
-ADMIN_KEY_FILE = "admin.key"
 GRANTS = {
     Scope.METRICS: {Scope.METRICS},
     Scope.PREDICT: {Scope.PREDICT},
@@ -64,7 +63,7 @@ def admin_key(settings: Settings) -> str:
         except OSError as error:
             raise Invalid("no_admin_key", f"FITSERVE_ADMIN_KEY_FILE cannot be read: {error}.") from error
     elif settings.database.startswith("sqlite"):
-        key = _kept_key(settings.data_dir / ADMIN_KEY_FILE)
+        key = _kept_key(settings.key_file)
     else:
         raise Invalid("no_admin_key", "With Postgres, set FITSERVE_ADMIN_KEY or FITSERVE_ADMIN_KEY_FILE.")
     if not key.strip():

@@ -3,21 +3,20 @@
 import json
 import math
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from datetime import datetime
 
 from markupsafe import Markup, escape
 
 from app.learning.metrics import METRICS, Scores
 from app.models.base import now
-from app.notices import readable
+from app.notices import headline, readable
 from app.schemas.models import VersionOut
 
 UNKNOWN = "–"
 SPANS = (("day", 86_400), ("hour", 3600), ("minute", 60))
 TITLES = {"r2": "R²", "f1": "F1", "qq": "Q–Q"}
 INITIALS = {"auc", "mae", "mape", "mcc", "mse", "pr", "rmse", "roc"}
-HEADLINE_METRICS = ("accuracy", "roc_auc", "f1", "log_loss", "r2", "mae", "rmse", "mape")
 ALL_METRICS = METRICS["classification"] | METRICS["regression"]
 
 
@@ -76,12 +75,6 @@ def heading(name: str) -> str:
 def prose(message: str) -> Markup:
     """What a message has in backticks is set as code."""
     return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(message))))
-
-
-def headline(scores: Iterable[str], chosen: str) -> list[str]:
-    """The metric that a version was chosen by, then the best known of its others."""
-    known = set(scores)
-    return [chosen, *(name for name in HEADLINE_METRICS if name in known and name != chosen)]
 
 
 def measured(version: VersionOut) -> Scores:

@@ -9,7 +9,7 @@ from typing import Any
 
 import httpx
 
-from app.cli.demo import CUSTOMER, sample
+from app.cli.sample import CUSTOMER, sample
 from benchmarks.service import Client
 
 TABLE = sample(400)

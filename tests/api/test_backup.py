@@ -3,7 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from app.cli.demo import CUSTOMER, sample
+from app.cli.sample import CUSTOMER, sample
 from app.errors import Conflict, Damaged, Invalid
 from app.services.backup import back_up, restore
 from app.settings import Settings

@@ -6,7 +6,7 @@ from contextlib import ExitStack
 import pytest
 import s3fs
 
-from app.cli.demo import CUSTOMER, sample
+from app.cli.sample import CUSTOMER, sample
 from benchmarks.service import PROGRAMS, as_variables, running_service
 from tests.support.bucket import s3_server
 from tests.support.cluster import DaskCluster

@@ -8,7 +8,7 @@ from contextlib import suppress
 import psutil
 import pytest
 
-from app.cli.demo import CUSTOMER, sample
+from app.cli.sample import CUSTOMER, sample
 from benchmarks.service import PROGRAMS, accepts, gone, running_service, until
 
 SEARCH = {"algorithm": "random_forest", "search": {"strategy": "grid", "space": {"max_depth": list(range(1, 9))}}}

@@ -5,9 +5,7 @@ import sys
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from app.notices import readable
-
-HEADLINE_METRICS = ("accuracy", "roc_auc", "f1", "log_loss", "rmse", "mae", "r2")
+from app.notices import headline, readable
 
 
 def plain(value: object) -> str:
@@ -43,11 +41,8 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
 
 
 def scores(metric: str, parts: Mapping[str, Mapping[str, float | None]]) -> None:
-    """The metric that chose the model, then the best known ones."""
     parts = {name: part for name, part in parts.items() if part}
-    names = [
-        name for name in dict.fromkeys((metric, *HEADLINE_METRICS)) if any(name in part for part in parts.values())
-    ]
+    names = headline({name for part in parts.values() for name in part}, metric)
     table(["", *parts], [[name, *(part.get(name) for part in parts.values())] for name in names])
 
 

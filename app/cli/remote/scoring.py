@@ -9,6 +9,7 @@ import typer
 from app.cli.remote import display
 from app.cli.remote.server import STDIN, Json, Server, Url, is_dataset, opened
 from app.cli.remote.training import Reading, Source, pairs
+from app.notices import headline
 
 if TYPE_CHECKING:
     from httpx import Response
@@ -66,7 +67,7 @@ def evaluate(
         display.table([part["column"], "rows", metric], groups)
     if other := result["against"]:
         display.say()
-        shown = [name for name in other["metrics"] if name == metric or name in display.HEADLINE_METRICS]
+        shown = [name for name in headline(other["metrics"], metric) if name in other["metrics"]]
         rows = [[name, *(other["metrics"][name][field] for field in ("this", "other", "verdict"))] for name in shown]
         display.table(["", "this version", other["name"], "verdict"], rows)
     return display.notices(result)

@@ -114,7 +114,7 @@ def leave_url(url: str) -> None:
     """Tells the other commands where this data folder's server listens."""
     folder = read_settings().data_dir
     with suppress(OSError):
-        (folder / URL_FILE).write_text(url.replace("0.0.0.0", "127.0.0.1").replace("[::]", "[::1]"))
+        (folder / URL_FILE).write_text(url)
 
 
 def _local_url() -> str:
@@ -141,5 +141,5 @@ def _local_key() -> str | None:
     if settings.admin_key:
         return settings.admin_key.get_secret_value().strip()
     with suppress(OSError):
-        return (settings.admin_key_file or settings.data_dir / "admin.key").read_text().strip()
+        return settings.key_file.read_text().strip()
     return None
