@@ -18,12 +18,13 @@ from app.tables.cells import NULL_WORDS, Arrow, is_text, quote, text_of, to_bool
 from app.tables.columns import TRUTH
 from app.tables.dates import parse_date
 from app.tables.numerals import parse_number
+from app.tables.subtotals import TOTAL_WORDS, find_sums
 
 Row: TypeAlias = Sequence[str]
 
 HEAD_ROWS = 60  # How many rows are looked at to find the header.
 _MOST_COMPARED = 60  # And how many columns.
-TOTAL = re.compile(r"((grand |sub-?)?totals?|sum|summe|gesamt|totaal|totale|合計|合计)[: ]*", re.IGNORECASE)
+TOTAL = re.compile(rf"({TOTAL_WORDS})[: ]*", re.IGNORECASE)
 _UNIT = re.compile(
     r"[(\[].*[)\]]|.{0,6}[°%µ²³^$€£].{0,6}|\w{1,5}/\w{1,5}|[kcmnMGh]?(m|g|s|l|L|W|Wh|V|A|Pa|Hz|N|J|B|bar|mol)"
     r"|(?i:(in|ft|mi|lb|oz|sec|min|h|hr|hour|day|week|month|year|yr)s?|deg ?[cf]?|[cfk]|usd|eur|gbp|chf|ppm|rpm|psi)"
@@ -95,12 +96,16 @@ def tidy(cells: pa.Table, layout: Layout, keep_blank_rows: bool) -> tuple[pa.Tab
         notices.append(Notice("footer_rows", message))
         used = [not name.startswith(_UNNAMED) or _filled(cells[n][:end]).any() for n, (name, _) in enumerate(named)]
         cells = cells.select([position for position, is_used in enumerate(used) if is_used])
-    if keep_blank_rows:
-        return cells[:end] if left_out else cells, notices
-    if blank := end - int(filled[:end].sum()):
+    cells, filled = (cells, filled) if keep_blank_rows and not left_out else (cells[:end], filled[:end])
+    _refuse_second_table(cells, filled, layout.start)
+    kept = filled | keep_blank_rows
+    if blank := int((~kept).sum()):
         notices.append(Notice("blank_rows", f"Rows with no value at all were left out: {blank:,}."))
-        return cells[:end].filter(filled[:end]), notices
-    return cells[:end], notices
+    if len(sums := find_sums(cells)):
+        first = quote(_first_text(_row(cells, int(sums[0]))))
+        notices.append(Notice("subtotal_rows", f"Rows that add up others were left out: {len(sums):,}, from {first}."))
+        kept[sums] = False
+    return cells if kept.all() else cells.filter(kept), notices
 
 
 def extent(row: Row) -> int:
@@ -220,6 +225,24 @@ def _repeated_headers(cells: pa.Table) -> list[int]:
         same = np.flatnonzero(to_bools(pc.equal(pc.utf8_trim(texts, ' "\ufeff'), name)))
         rows = same if rows is None else rows[same]
     return [] if rows is None or len(rows) == cells.num_rows else rows.tolist()
+
+
+def _refuse_second_table(cells: pa.Table, filled: Bools, start: int) -> None:
+    """Its header follows a blank row, and perhaps a title, and has different words where the first has values."""
+    gaps = np.flatnonzero(filled[:-1] & ~filled[1:])[:10].tolist()
+    narrow = cells.select(range(min(cells.num_columns, _MOST_COMPARED))) if gaps else cells
+    for gap in gaps:
+        above = [_row(narrow, row) for row in range(max(gap - 5, 0), gap + 1)]
+        for row in (np.flatnonzero(filled[gap + 1 : gap + HEAD_ROWS])[:2] + gap + 1).tolist():
+            words = [text for text in _row(narrow, row) if not _is_null(text)]
+            named = len(set(words)) == len(words) > 1 and not any(len(word) > 1 and _is_value(word) for word in words)
+            follows = row + 1 < len(filled) and any(map(_is_value, _row(narrow, row + 1)))
+            if named and follows and _labels(_row(narrow, row), above) >= min(2, len(words) - 1):
+                message = (
+                    f"A second table seems to start near row {start + row + 1}, with the header {quote(words[0])}, "
+                    f"{quote(words[1])}. Send one table at a time; or, if it is all one, delete the blank row above."
+                )
+                raise Invalid("second_table", message)
 
 
 def _find_end(cells: pa.Table, filled: Bools) -> int:

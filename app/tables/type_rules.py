@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from app.arrays import Floats, Ints
+from app.errors import Fault, Invalid
 from app.tables.cells import (
     BLANKS,
     LARGEST_EXACT,
@@ -117,8 +118,21 @@ def _as_number(evidence: Evidence) -> Verdict | None:
     if verdict is None or (not evidence.wanted and _are_codes(texts)):
         return None
     if holds(texts[:SAMPLE], f"[{SYMBOLS}]"):
+        _refuse_shares_beside_percents(verdict.readings[0], texts)
         verdict.remarks["number_signs"] = "Currency and percent signs were dropped: $5 and 5% are both read as 5."
     return verdict
+
+
+def _refuse_shares_beside_percents(column: Column, texts: pa.Array) -> None:
+    """A bare 5 beside 7% lacks only its sign, but 0.05 may be 5% as well as 0.05%."""
+    signed = to_bools(pc.match_substring(texts, "%"))
+    if signed.all() or not signed.any():
+        return
+    sizes = np.nan_to_num(np.abs(column.read_numbers(texts)))
+    if 0 < sizes[~signed].max() < 1 < np.median(sizes[signed]):
+        bare, percent = (quote(texts[int((sizes * side).argmax())].as_py()) for side in (~signed, signed))
+        message = f"Column {column.name!r} has {bare} beside {percent}. Write all its cells as shares, or all with %."
+        raise Invalid("ambiguous_percent", message, [Fault(message, column.name)])
 
 
 def _as_datetime(evidence: Evidence) -> Verdict | None:

@@ -122,3 +122,8 @@ def test_a_type_that_the_cells_do_not_have_is_refused(kind):
 
 def test_an_unnamed_first_column_is_an_index():
     assert [column.is_index for column in read(",x / 0,5 / 1,6").columns] == [True, False]
+
+
+def test_a_bare_number_among_percentages_is_one_too_unless_it_may_be_a_share():
+    assert column_of(["5%", "7", "12.5%", "0"]) == ("number", [5, 7, 12.5, 0])
+    assert refusal("rate,y / 5%,a / 0.07,b / 12%,a").code == "ambiguous_percent"

@@ -201,3 +201,46 @@ WIDE = pa.table({name: [1] for name in "abcd"})
 )
 def test_a_limit_names_its_setting(limit, content):
     assert f"FITSERVE_{limit.upper()}" in refusal(content, Limits(**{limit: 3})).message
+
+
+SALES = ["East,pens,10.5,3", "East,ink,20,4", "West,pens,7,1", "West,ink,8.25,2", "North,pens,9,5"]
+
+
+@pytest.mark.parametrize(
+    "sums",
+    [
+        {1: "East Total,,30.5,7", 3: "West Total,,15.25,3", 4: "North Total,,9,5 / Grand Total,,54.75,15"},
+        {1: ",Subtotal,$30.50,7", 3: ",Subtotal,$15.25,3"},
+        {3: "Total of the coasts,,45.75,10"},
+        {4: ",,54.75,15"},
+    ],
+)
+@pytest.mark.parametrize("as_sheet", [False, True])
+def test_rows_that_add_up_others_are_left_out(sums, as_sheet):
+    lines = ["region,item,sales,orders", *(f"{row} / {sums[n]}" if n in sums else row for n, row in enumerate(SALES))]
+    text = " / ".join(lines)
+
+    table = read(as_xlsx(data=[line.split(",") for line in text.split(" / ")]) if as_sheet else text)
+
+    assert table.rows() == read(" / ".join([lines[0], *SALES])).rows()
+    assert "subtotal_rows" in codes(table)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "plan,calls / Basic,1 / Basic,2 / Total Care,3 / Basic,1 / Total Care,4 / Total Care,2",
+        "plan,fee / Basic,9 / Total Care,9 / Basic,5",
+        "name,x,y / a,0,0 / b,0,0 / c,1,1 / ,1,1",
+    ],
+)
+def test_rows_that_only_look_like_sums_stay(text):
+    assert len(read(text)) == text.count(" / ")
+
+
+@pytest.mark.parametrize("title", ["", "Costs,,, / "])
+def test_a_second_table_is_refused_by_its_header(title):
+    error = refusal(f"region,item,sales,orders / {' / '.join(SALES)} / ,,, / {title}team,lead,cost,heads / A,Jo,5,2")
+
+    assert error.code == "second_table"
+    assert "'team', 'lead'" in str(error)
