@@ -17,7 +17,7 @@ from app.learning.checks import PARTS, TEST, VALIDATION, feature_names, free_nam
 from app.learning.recipe import CrossValidation, Recipe
 from app.learning.rows import Rows
 from app.learning.screening import class_notices, copies, disguised_targets, named_like_key, screen_columns, with_inputs
-from app.learning.splits import Fold, Timeline, hold_out, make_folds
+from app.learning.splits import Fold, Timeline, group_numbers, hold_out, make_folds, own_group_if_missing
 from app.learning.targets import make_task, task_name
 from app.limits import Limits
 from app.notices import Notice
@@ -83,7 +83,8 @@ def _divided(
         message = f"Rows with no label were left out: {unlabelled:,}."
         notices.insert(0, Notice("unlabelled_rows", message, (recipe.target,)))
     if recipe.split.group:
-        rows = replace(rows, groups=_group_numbers(table, recipe.split.group)[numbers])
+        groups = group_numbers(table.column(recipe.split.group), table.cells[recipe.split.group])
+        rows = replace(rows, groups=groups[numbers])
     if recipe.split.time is None:
         rows = _with_copies_grouped(rows, "fold" if recipe.split.column else "split", notices)
     timeline = _timeline(table, recipe, numbers)
@@ -157,14 +158,6 @@ def _timeline(table: Table, recipe: Recipe, numbers: Ints) -> Timeline | None:
     return Timeline(_complete(table, name, numbers, "split.time"), recipe.split.gap * unit)
 
 
-def _group_numbers(table: Table, name: str) -> Ints:
-    return _own_group_if_missing(table.column(name).read_distinct(table.cells[name])[0])
-
-
-def _own_group_if_missing(groups: Ints) -> Ints:
-    return np.where(groups >= 0, groups, groups.max() + 1 + np.arange(len(groups)))
-
-
 def _marked_parts(table: Table, name: str, numbers: Ints) -> Ints:
     column = table.column(name)
     positions, distinct = column.read_distinct(table.cells[name])
@@ -194,7 +187,7 @@ def _without_misleading_columns(rows: Rows, recipe: Recipe, notices: list[Notice
     ):
         ids = rows.values.numbers[:, entity]
         groups = np.where(np.isnan(ids), -1, np.unique(ids, return_inverse=True)[1])
-        rows = replace(rows, groups=_own_group_if_missing(groups))
+        rows = replace(rows, groups=own_group_if_missing(groups))
         reasons[entity] = "grouped_by_id"
     kept = [position for position in allowed if position in forced or position not in reasons]
     kept = kept or [max(allowed, key=lambda position: (position not in found.constants, position))]

@@ -8,6 +8,7 @@ from app.arrays import Floats, Ints
 from app.errors import Invalid
 from app.learning.recipe import CrossValidation
 from app.learning.rows import Rows
+from app.tables.columns import Cells, Column
 
 
 @dataclass(frozen=True)
@@ -108,3 +109,11 @@ def _later(rows: Rows, timeline: Timeline, start: float, end: float, chosen: np.
         later &= chosen | ~np.isin(rows.groups, rows.groups[earlier])
         earlier &= ~np.isin(rows.groups, rows.groups[later])
     return Fold(np.flatnonzero(later), np.flatnonzero(earlier))
+
+
+def group_numbers(column: Column, cells: Cells) -> Ints:
+    return own_group_if_missing(column.read_distinct(cells)[0])
+
+
+def own_group_if_missing(groups: Ints) -> Ints:
+    return np.where(groups >= 0, groups, groups.max(initial=0) + 1 + np.arange(len(groups)))

@@ -6,6 +6,7 @@ from pydantic import JsonValue
 from sqlalchemy import ForeignKey, UniqueConstraint
 from sqlalchemy.orm import Mapped, mapped_column
 
+from app.learning.recipe import Split
 from app.learning.results import Card
 from app.models.base import Base, Document, Record
 from app.schemas.plans import MonitoringSettings, TrafficSplit
@@ -60,6 +61,12 @@ class Version(Record):
     @property
     def evidence_key(self) -> str:
         return self.file(EVIDENCE)
+
+    @property
+    def group_column(self) -> str | None:
+        """What kept rows together in the version's split, whether it was asked for or found."""
+        found = (notice.columns[0] for notice in self.card.notices if notice.code == "grouped_by_id")
+        return next(found, Split.model_validate(self.recipe.get("split", {})).group)
 
 
 class Alias(Base):

@@ -5,12 +5,14 @@ from pathlib import Path
 
 import pyarrow as pa
 
+from app.arrays import Ints
 from app.errors import Fault, Invalid, suggestion
 from app.inference.bundle import Bundle
 from app.learning.reports.evaluation import Answers, evaluate
 from app.learning.reports.plots.table import EVALUATION_PLOTS, plot_names
 from app.learning.reports.rivals import Rival, column_rival, require_comparable, version_rival
 from app.learning.results import Evidence
+from app.learning.splits import group_numbers
 from app.limits import Limits
 from app.notices import Notice
 from app.schemas.evaluations import (
@@ -29,7 +31,7 @@ from app.services.protocols.exchange import json_object, validated
 from app.services.snapshot import VersionRef
 from app.storage import Storage
 from app.tables import table as tables
-from app.tables.columns import Cells, Column
+from app.tables.columns import Cells, Column, ColumnType
 from app.tables.reading import read_cells
 from app.tables.records import to_array
 
@@ -78,6 +80,7 @@ class Work:
     ref: VersionRef
     other: VersionRef | None
     metric: str
+    group: str | None
 
     def run(self, head: EvaluationHead, key: str) -> tuple[EvaluationSummary, bytes]:
         bundle = self.loaded.bundle(self.ref)
@@ -87,7 +90,7 @@ class Work:
         rival = self._rival(answers, source, notices)
         source = replace(source, typed=(*source.typed, *_columns_of(bundle)))
         slices = [source.column(name, "which `slices` names") for name in dict.fromkeys(self.request.slices)]
-        evaluation = evaluate(answers, self.metric, slices, rival, notices)
+        evaluation = evaluate(answers, self.metric, slices, rival, notices, self._groups(source))
         reply = EvaluationOut(**dict(head), **dict(evaluation), plots=plot_names(EVALUATION_PLOTS, evaluation))
         self.storage.write(key, content := reply.model_dump_json().encode())
         return EvaluationSummary.model_validate(reply), content
@@ -101,7 +104,7 @@ class Work:
         if self.stored:
             key, names_stored = self.stored
             against = request.against.column if isinstance(request.against, AgainstColumn) else request.against
-            wanted = [*(column.name for column in expected), *request.slices, against]
+            wanted = [*(column.name for column in expected), *request.slices, against, self.group]
             complete = {column.name for column in expected}.union(request.slices) <= set(names_stored)
             with self.storage.open(key) as file:
                 table = tables.load(file, [name for name in names_stored if name in wanted] if complete else None)
@@ -117,6 +120,12 @@ class Work:
             )
         require_within(self.limits, bundle, source.rows.count)
         return source
+
+    def _groups(self, source: _Source) -> Ints | None:
+        """Further rows of one customer add less certainty than new ones, so intervals resample whole groups."""
+        if self.group is None or self.group not in source.names:
+            return None
+        return group_numbers(Column(self.group, ColumnType.CATEGORY), source.cells(self.group, "which groups them"))
 
     def _answers(self, ref: VersionRef, source: _Source, options: ScoringOptions, notices: list[Notice]) -> Answers:
         served = self.loaded.get(ref)

@@ -43,11 +43,12 @@ def _create(context: Context, body: Path, options: EvaluateFileOptions | None) -
     dataset_id = None if isinstance(request, EvaluateFileOptions) else request.dataset
     ref = context.snapshot.current(request.model, request.version)
     with context.db.read() as session:
-        metric = find(session, Version, ref.id).card.metric
+        version = find(session, Version, ref.id)
         dataset = None if dataset_id is None else find(session, Dataset, dataset_id)
     stored = (dataset.table_key, [column.name for column in dataset.columns]) if dataset else None
     other = _other_version(context, request)
-    work = Work(context.loaded, context.storage, context.limits, request, body, stored, ref, other, metric)
+    metric, group = version.card.metric, version.group_column
+    work = Work(context.loaded, context.storage, context.limits, request, body, stored, ref, other, metric, group)
     head = EvaluationHead(
         id=Evaluation.new_id(), created_at=now(), model=ref.model, version=ref.number, dataset=dataset_id
     )

@@ -205,3 +205,13 @@ def test_an_evaluation_is_kept_until_it_or_its_model_is_deleted(api):
     refused(api.get(path), 404)
     ok(api.delete("/models/m"), 204)
     assert ok(api.get("/evaluations"))["items"] == []
+
+
+@sqlite_only
+def test_more_rows_of_the_same_groups_do_not_narrow_an_interval(api):
+    people = [row | {"person": f"p{number}"} for number, row in enumerate(customers(1, 100))]
+    api.train(api.upload(people * 2), "risk", algorithm="ridge", features=["age"], split={"group": "person"})
+
+    once, often = (np.ptp(evaluate(api, rows=people * times)["intervals"]["rmse"]) for times in (1, 9))
+
+    assert often == pytest.approx(once, rel=0.3)  # As independent rows, they would give a third of the width.

@@ -52,12 +52,13 @@ def evaluate(
     slices: Sequence[tuple[Column, Cells]] = (),
     rival: Rival | None = None,
     notices: Sequence[Notice] = (),
+    groups: Ints | None = None,
 ) -> Evaluation:
     task, scored = answers.task, np.flatnonzero(~np.isnan(answers.y))
     if not len(scored):
         message = f"No row has a label in {task.target.name!r}, so there is nothing to score."
         raise Invalid("no_labels", message, [Fault(message, task.target.name)])
-    outcomes, fitted = Outcomes(task, answers.y, answers.outputs).take(scored), answers.was_fitted[scored]
+    outcomes, fitted = Outcomes(task, answers.y, answers.outputs, groups).take(scored), answers.was_fitted[scored]
     unknown = (
         _unknown_labels(task, answers.labels, np.flatnonzero(answers.y < 0)) if isinstance(task, Classification) else []
     )

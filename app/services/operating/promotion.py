@@ -13,6 +13,7 @@ from app.learning.reports.evaluation import Answers
 from app.learning.reports.rivals import require_comparable
 from app.learning.reports.shapes import Difference
 from app.learning.results import Evidence
+from app.learning.splits import group_numbers
 from app.models import Dataset, Version
 from app.schemas.operating import PromoteRequest, PromotionOut, listed
 from app.schemas.predictions import ScoringOptions
@@ -20,7 +21,6 @@ from app.services import aliases, registry
 from app.services.access import Caller
 from app.services.context import Context
 from app.services.loaded import Loaded
-from app.services.operating.retraining import group_column
 from app.services.predictions import Rows, predict
 from app.services.records import find
 from app.services.snapshot import VersionRef
@@ -60,7 +60,7 @@ def promote(context: Context, caller: Caller, model: str, request: PromoteReques
         aliases.refuse_breaking(holder, aliases.differences(holder.card, version.card))
     metric = metric_named(request.metric or version.card.metric, version.card.task)
     rival = context.snapshot.current(model, holder.number)
-    terms = _Terms(ref, rival, keys, group_column(version), metric, request.min_rows)
+    terms = _Terms(ref, rival, keys, version.group_column, metric, request.min_rows)
     contest = context.helpers.call(_contest, context.loaded, context.storage, terms)
     promoted = contest.difference is not None and contest.difference.verdict == "better"
     if promoted:
@@ -93,7 +93,7 @@ def _contest(loaded: Loaded, storage: Storage, terms: _Terms) -> _Contest:
     # Neither copies of a row nor further rows of one customer add as much certainty as new ones.
     groups = copies = np.unique(sides[0].values.hashes(sides[0].y), return_inverse=True)[1]
     if terms.group and terms.group in table.cells.column_names:
-        groups = table.column(terms.group).read_distinct(table.cells[terms.group])[0]
+        groups = group_numbers(table.column(terms.group), table.cells[terms.group])
     ours, theirs = (Outcomes(side.task, side.y, side.outputs, groups).take(fair) for side in sides)
     distinct = len(np.unique(copies[fair]))
     difference = differences(ours, theirs, [metric])[metric.name] if distinct >= terms.least_rows else None

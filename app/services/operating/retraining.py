@@ -3,7 +3,6 @@
 from pydantic import JsonValue
 
 from app.errors import Fault, Invalid
-from app.learning.recipe import Split
 from app.models import Dataset, Version
 from app.schemas.jobs import JobOut
 from app.schemas.operating import RetrainRequest
@@ -27,12 +26,6 @@ def submit(context: Context, caller: Caller, model: str, request: RetrainRequest
     fields |= {"model": model, **request.model_dump(include=set(Placement.model_fields))}
     asked = validated(TuneRequest, fields) if "search" in fields else validated(TrainRequest, fields)
     return training.submit(context, caller, asked, token)
-
-
-def group_column(version: Version) -> str | None:
-    """What kept rows together in the version's split, whether it was asked for or found."""
-    found = (notice.columns[0] for notice in version.card.notices if notice.code == "grouped_by_id")
-    return next(found, Split.model_validate(version.recipe.get("split", {})).group)
 
 
 def _recipe(version: Version, columns: set[str]) -> dict[str, JsonValue]:
