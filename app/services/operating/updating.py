@@ -15,7 +15,6 @@ from app.services import jobs, training
 from app.services.access import Caller
 from app.services.context import Context
 from app.services.idempotency import Idempotency
-from app.services.operating.retraining import group_column
 from app.services.records import find
 from app.services.runs import Commit, Run
 from app.services.sources import load_stacked
@@ -52,7 +51,7 @@ def submit(context: Context, caller: Caller, model: str, request: UpdateRequest,
 
 def _recipe(version: Version, request: UpdateRequest) -> Recipe:
     recipe = Recipe.model_validate({name: value for name, value in version.recipe.items() if name != "search"})
-    split = recipe.split.model_copy(update={"group": group_column(version)})
+    split = recipe.split.model_copy(update={"group": version.group_column})
     return recipe.model_copy(update={"split": request.split or split, "cv": request.cv or recipe.cv})
 
 
