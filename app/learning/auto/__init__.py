@@ -10,6 +10,7 @@ from app.learning import results
 from app.learning.auto.assembly import MEMBERS_SHARE, Compiled, Mixer, refit
 from app.learning.auto.members import Member
 from app.learning.auto.race import Race
+from app.learning.auto.resuming import Archive, clock_after
 from app.learning.catalogue import AUTO
 from app.learning.problem import Problem
 from app.learning.recipe import CrossValidation, Recipe
@@ -38,7 +39,9 @@ def with_affordable_folds(problem: Problem, recipe: Recipe, core_seconds: float)
 
 def auto(study: Study, recipe: Recipe) -> Choice:
     judge, most_cost = study.judge, ALONE_SHARE * (recipe.max_latency_ms or DEFAULT_LATENCY_MS) / 1000
-    race = Race(study, recipe, MEMBERS_SHARE * most_cost)
+    earlier = list(Archive(study).earlier())
+    race = Race(replace(study, clock=clock_after(study.clock, earlier)), recipe, MEMBERS_SHARE * most_cost)
+    race.resume(earlier)
     race.run()
     if not any(member.plan.family != "baseline" for member in race.losses):
         raise nothing_complete(race.trials, study.monitor.should_stop())

@@ -3,7 +3,7 @@
 import math
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -14,6 +14,7 @@ import numpy as np
 from app.errors import Unavailable
 from app.learning.auto.blending import mixed, recalibration, smooth_loss, weigh
 from app.learning.auto.members import FoldFit, Member, Model, Plan, fit_fold, fit_whole
+from app.learning.auto.resuming import Archive, Ended
 from app.learning.auto.strategy import Strategy
 from app.learning.progress import Progress, Trial
 from app.learning.publishing import SAMPLE_ROWS
@@ -53,6 +54,7 @@ class Race:
         self.losses: dict[Member, float] = {}
         self._study, self._recipe, self._most_cost = study, recipe, most_cost
         self._strategy = Strategy(study, recipe)
+        self._archive = Archive(study)
         self._weights: dict[Member, float] = {}
         self._history: list[float] = []
         self._refitted: set[Member] = set()
@@ -60,6 +62,16 @@ class Race:
         self._running: dict[Future[Any], _Task] = {}
         self._entered = 0
         self._blending_seconds = 0.0
+
+    def resume(self, earlier: Sequence[Ended]) -> None:
+        for ended in earlier:
+            self._strategy.recall(ended.plan, _shown(ended.plan), ended.trial.seconds)
+            self._entered = max(self._entered, ended.trial.number)
+            self.trials.append(ended.trial)
+            if ended.member:
+                self.losses[ended.member] = smooth_loss(self._study.judge, ended.member.outputs)
+        if self.losses:
+            self._blend()
 
     def run(self) -> None:
         study = self._study
@@ -168,7 +180,7 @@ class Race:
             models=[fit.model for fit in served if fit.model],
         )
         self.losses[member] = smooth_loss(study.judge, member.outputs)
-        self._end(entry, member.trial)
+        self._end(entry, member.trial, member)
         self._blend()
 
     def _blend(self) -> None:
@@ -200,11 +212,12 @@ class Race:
             algorithm, metric = entry.plan.candidate.algorithm, self._study.judge.metric.name
             self._end(entry, Trial(entry.number, algorithm, _shown(entry.plan), state, metric, seconds, error=error))
 
-    def _end(self, entry: _Entry, trial: Trial) -> None:
+    def _end(self, entry: _Entry, trial: Trial, member: Member | None = None) -> None:
         entry.ended = True
         self._strategy.refund(entry.plan, trial.seconds)
         self.trials.append(trial)
-        self._study.monitor.on_trial(trial, b"")
+        state = self._archive.save(Ended(entry.plan, trial, member, self._study.clock.used))
+        self._study.monitor.on_trial(trial, state)
 
 
 def _shown(plan: Plan) -> dict[str, Any]:

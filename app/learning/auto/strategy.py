@@ -9,6 +9,7 @@ from app.errors import Invalid
 from app.learning.auto.members import Member, Plan
 from app.learning.auto.portfolio import BASELINE, FAMILIES, INTERPRETABLE, Facts, Family, Setting, paced
 from app.learning.candidates import Candidate
+from app.learning.catalogue.entry import Params
 from app.learning.recipe import Recipe
 from app.learning.study import Study
 
@@ -51,6 +52,12 @@ class Strategy:
                 self._spent[family.name] += seconds * len(self._study.problem.folds)
                 return plan
         return None
+
+    def recall(self, plan: Plan, params: Params, seconds: float) -> None:
+        """Counts what an earlier attempt tried."""
+        self._settings[plan.candidate.key()] = plan.candidate.algorithm, params
+        self._tried[plan.family] += 1
+        self._spent[plan.family] += seconds
 
     def refund(self, plan: Plan, seconds: float) -> None:
         self._spent[plan.family] += seconds - plan.seconds * len(self._study.problem.folds)
