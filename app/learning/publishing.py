@@ -2,7 +2,7 @@
 
 import warnings
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -24,7 +24,7 @@ from app.learning.progress import Trial
 from app.learning.results import TEST, Card, Evidence, FitDetails, Predictions, RowCounts, SignatureColumn, Trained
 from app.learning.rows import Rows, sample
 from app.learning.study import Fit
-from app.tables.columns import ColumnType
+from app.tables.columns import Column, ColumnType
 
 CHECK_ROWS = 12
 PROBE_ROWS = 100
@@ -61,6 +61,7 @@ def publish(shared: Callable[[], Problem], draft: Draft, threads: int) -> Traine
     card = replace(
         draft.card,
         signature=tuple(SignatureColumn(item.column.name, item.column.type) for item in train.signature.inputs),
+        notations=_notations(train.signature.columns),
         metrics=metrics,
         rows=RowCounts(len(train), len(test), problem.unlabelled),
     )
@@ -70,6 +71,10 @@ def publish(shared: Callable[[], Problem], draft: Draft, threads: int) -> Traine
     hashes = np.sort(train.values.hashes(train.y))
     evidence = Evidence(hashes, cv, test_predictions, fitted, held_out, baseline, draft.trials, details)
     return Trained(card, data, evidence.to_bytes())
+
+
+def _notations(columns: Sequence[Column]) -> dict[str, str]:
+    return {column.name: found for column in columns if (found := column.date_order or column.decimal) != "."}
 
 
 def _checked_bundle(problem: Problem, draft: Draft, threads: int) -> tuple[bytes, Predictor, FitDetails]:

@@ -54,7 +54,7 @@ class Member:
 
 @dataclass(frozen=True)
 class Card:
-    """A version as callers see it."""
+    """A version as callers see it. `notations` has the inputs' decimal commas and orders of day and month."""
 
     task: TaskName
     target: str
@@ -71,6 +71,7 @@ class Card:
     notices: tuple[Notice, ...]
     members: tuple[Member, ...] = ()
     best_simple: Member | None = None
+    notations: dict[str, str] = field(default_factory=dict)
 
 
 @packable

@@ -19,6 +19,13 @@ from app.services.records import find
 from app.tables.columns import ColumnType
 
 TAKE_ANY_VALUE = (ColumnType.CATEGORY, ColumnType.TEXT)
+NOTATIONS = {
+    ".": "a decimal point",
+    ",": "a decimal comma",
+    "dmy": "the day first",
+    "mdy": "the month first",
+    "ymd": "the year first",
+}
 
 
 def set_alias(context: Context, caller: Caller, model: str, alias: str, request: AliasRequest) -> AliasOut:
@@ -87,20 +94,29 @@ def _end_trials(session: Session, production: Version) -> None:
 
 
 def differences(old: Card, new: Card) -> list[Fault]:
-    """Why requests that the old version answers would fail, or be answered in another shape."""
+    """Why requests that the old version answers would fail, be misread, or be answered in another shape."""
     faults = demands(old, new.task, [column.name for column in new.signature])
     types = {column.name: column.type for column in old.signature}
-    return faults + [
-        Fault(f"It reads {column.name!r} as {column.type}, not {types[column.name]}.", column.name)
-        for column in new.signature
-        if column.type not in TAKE_ANY_VALUE and types.get(column.name, column.type) != column.type
-    ]
+    for column in new.signature:
+        name, usual = column.name, "." if column.type is ColumnType.NUMBER else None
+        if name not in types or column.type in TAKE_ANY_VALUE:
+            continue
+        before, after = (card.notations.get(name, usual) for card in (old, new))
+        if types[name] != column.type:
+            faults.append(Fault(f"It reads {name!r} as {column.type}, not {types[name]}.", name))
+        elif before and after and before != after:
+            faults.append(Fault(f"It reads {name!r} with {NOTATIONS[after]}, not {NOTATIONS[before]}.", name))
+    return faults
 
 
 def demands(old: Card, task: str | None, columns: Sequence[str]) -> list[Fault]:
     """The part of `differences` that a recipe can show before anything is trained."""
-    known = {column.name for column in old.signature}
+    names = [column.name for column in old.signature]
+    known = set(names)
     faults = [Fault(f"Its task is {task}, not {old.task}.", field="task")] if task not in (None, old.task) else []
+    if list(columns) != names and sorted(columns) == sorted(names):
+        message = "It takes the columns in another order, so rows without names would be misread."
+        faults.append(Fault(message, field="features"))
     return faults + [Fault(f"It also needs the column {name!r}.", name) for name in columns if name not in known]
 
 

@@ -23,7 +23,7 @@ from app.services.context import Context
 from app.services.idempotency import Idempotency
 from app.services.records import find
 from app.services.runs import Commit, Outcome, Run
-from app.services.sources import load_ordered
+from app.services.sources import load_like
 from app.tables.stacked_summary import stack_summaries
 
 
@@ -65,9 +65,8 @@ def run(recipe_type: type[Recipe] | type[TuneRecipe], job: Run) -> Commit:
     with context.db.read() as session:
         datasets = _datasets(session, placement)
         serving = aliases.holder(session, placement.model, PRODUCTION)
-    # Callers who send rows by position would be silently misread by a version with its columns in another order.
-    order = [column.name for column in serving.card.signature] if serving else []
-    load = partial(load_ordered, context.storage, [dataset.table_key for dataset in datasets], order)
+    keys = [dataset.table_key for dataset in datasets]
+    load = partial(load_like, context.storage, keys, serving.card if serving else None)
     results = train(load, recipe_type.model_validate(asked), job.runner, job.monitor, context.limits, hash_of(datasets))
     return keep(job, placement, asked, results)
 

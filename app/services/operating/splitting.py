@@ -39,11 +39,7 @@ def _check(role: str, production: Version, version: Version, force: bool) -> Non
         message = f"A {role} needs production's task, {production.card.task}."
         raise Conflict("breaks_callers", message, [Fault(message, field="task")])
     if role == "canary" and not force:
-        faults = aliases.differences(production.card, version.card)
-        old, new = ([column.name for column in side.card.signature] for side in (production, version))
-        if old != new and sorted(old) == sorted(new):
-            faults.append(Fault("It takes the columns in another order, so rows without names would be misread."))
-        aliases.refuse_breaking(production, faults)
+        aliases.refuse_breaking(production, aliases.differences(production.card, version.card))
 
 
 def get(context: Context, model: str) -> TrafficOut:
