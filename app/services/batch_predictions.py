@@ -1,13 +1,16 @@
 """Jobs that score a stored dataset, a part at a time on each core."""
 
+import time
 from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import Future
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 
 import pyarrow as pa
 
+from app.db import DatabaseDown
 from app.errors import Invalid, unknown_column
 from app.learning.progress import Progress
 from app.models import Dataset
@@ -29,6 +32,7 @@ from app.tables.writing import MEDIA_TYPES, write_batches
 
 KIND = "predict"
 PART_CELLS = 2**23
+RETRY_SECONDS = 0.2
 
 Scored = tuple[pa.Table, list[Notice], Seen]
 
@@ -59,7 +63,7 @@ def run(job: Run) -> Outcome:
         done = 0
         for table, remarks, seen in _in_order(job, work, dataset.rows):
             context.watcher.note(seen, job.job_id, done)
-            context.watcher.flush()
+            _store_what_was_seen(job)
             for notice in remarks:
                 columns = dict.fromkeys((*notices.get(notice.code, notice).columns, *notice.columns))
                 notices[notice.code] = replace(notice, columns=tuple(columns))
@@ -72,6 +76,15 @@ def run(job: Run) -> Outcome:
         write_batches(parts(), file, request.format)
     result = JobResult(model=ref.model, version=ref.number, rows=dataset.rows)
     return Outcome(result, tuple(notices.values()), Output(key, MEDIA_TYPES[request.format]))
+
+
+def _store_what_was_seen(job: Run) -> None:
+    """Outwaits a database outage, since starting again would count and log the same rows twice."""
+    while True:
+        with suppress(DatabaseDown):
+            return job.context.watcher.flush()
+        job.monitor.should_stop()  # Raises once the job is abandoned.
+        time.sleep(RETRY_SECONDS)
 
 
 @dataclass(frozen=True)

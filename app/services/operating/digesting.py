@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from enum import IntEnum
 
 import numpy as np
+import pyarrow as pa
 
 from app.arrays import Floats
 from app.errors import FitserveError
@@ -86,8 +87,11 @@ def row_id(cell: object) -> str | None:
 def _records(rows: Rows) -> Sequence[Record]:
     if rows.by_row is not None:
         return rows.by_row
-    columns = [plain(cells).to_pylist() if isinstance(cells, ARROW) else cells for cells in rows.by_column.values()]
-    return [dict(zip(rows.by_column, row, strict=True)) for row in zip(*columns, strict=True)]
+    columns = {}
+    for name, cells in rows.by_column.items():
+        with suppress(ValueError, OverflowError, pa.ArrowException):  # Only those that the model takes were checked.
+            columns[name] = plain(cells).to_pylist() if isinstance(cells, ARROW) else cells
+    return [{name: cells[row] for name, cells in columns.items()} for row in range(rows.count)]
 
 
 def _shadow(
