@@ -14,6 +14,7 @@ from app.inference.values import Values
 from app.learning.metrics import METRICS, metric_named, scores_of
 from app.learning.outcomes import Outcomes, Tally
 from app.learning.reports.bootstrap import intervals
+from app.learning.reports.repeats import chance_of_a_repeat
 from app.learning.reports.rivals import Rival, compare
 from app.learning.reports.scorecard import scorecard_of
 from app.learning.reports.shapes import Evaluation, NewRows, UnknownLabel
@@ -45,6 +46,10 @@ class Answers:
         known, hashes = self.evidence.fitted_hashes, self.values.hashes(self.y)
         return np.asarray(known[known.searchsorted(hashes).clip(max=len(known) - 1)] == hashes)
 
+    @cached_property
+    def repeats_are_natural(self) -> bool:
+        return chance_of_a_repeat(self.evidence) > 0.5
+
 
 def evaluate(
     answers: Answers,
@@ -62,12 +67,13 @@ def evaluate(
     unknown = (
         _unknown_labels(task, answers.labels, np.flatnonzero(answers.y < 0)) if isinstance(task, Classification) else []
     )
+    has_new_rows = 0 < fitted.sum() < len(fitted) and not answers.repeats_are_natural
     return Evaluation(
         **dict(scorecard_of(outcomes, answers.evidence.baseline_output, metric)),
         unlabelled_rows=len(answers.y) - len(scored),
         unknown_labels=unknown,
         fitted_rows=int(fitted.sum()),
-        new_rows=_new_rows(outcomes.take(~fitted)) if 0 < fitted.sum() < len(fitted) else None,
+        new_rows=_new_rows(outcomes.take(~fitted)) if has_new_rows else None,
         slices=[slice_of(outcomes, metric_named(metric, task.name), *column, scored) for column in slices],
         against=rival and compare(outcomes, scored, rival),
         notices=[*notices, *_notices(answers, fitted, unknown)],
@@ -96,8 +102,9 @@ def _notices(answers: Answers, fitted: Bools, unknown: list[UnknownLabel]) -> It
         message = f"Rows with a label that the model does not know count as errors: {rows:,} ({names})."
         yield Notice("unknown_label", message, target)
     if fitted.any():
-        rest = "Evaluate on other rows." if fitted.all() else "`new_rows` scores the others alone."
-        message = (
-            f"{fitted.sum():,} of {len(fitted):,} rows equal ones that the version was fitted on, which flatters it."
-        )
-        yield Notice("fitted_rows", f"{message} {rest}")
+        advice = "Evaluate on other rows." if fitted.all() else "`new_rows` scores the others alone."
+        meaning = f"which flatters it. {advice}"
+        if answers.repeats_are_natural:
+            meaning = "but so few rows are possible that new ones do too. They flatter it only if they are the same."
+        message = f"{fitted.sum():,} of {len(fitted):,} rows equal ones that the version was fitted on, {meaning}"
+        yield Notice("fitted_rows", message)

@@ -5,11 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from app.arrays import Bools, Ints
 from app.errors import Conflict, Fault, Invalid, NotFound
 from app.learning.metrics import Metric, metric_named
 from app.learning.outcomes import Outcomes
 from app.learning.reports.bootstrap import differences
 from app.learning.reports.evaluation import Answers
+from app.learning.reports.repeats import chance_of_a_repeat, fitted_among
 from app.learning.reports.rivals import require_comparable
 from app.learning.reports.shapes import Difference
 from app.learning.results import Evidence
@@ -88,16 +90,28 @@ def _contest(loaded: Loaded, storage: Storage, terms: _Terms) -> _Contest:
     require_comparable(loaded.bundle(ref).task, f"version {rival.number}", loaded.bundle(rival).task)
     table = load_stacked(storage, terms.table_keys)
     sides = [_answers(loaded, storage, side, table) for side in (ref, rival)]
-    labelled, fitted = ~np.isnan(sides[0].y + sides[1].y), sides[0].was_fitted | sides[1].was_fitted
+    labelled, (fitted, copies) = ~np.isnan(sides[0].y + sides[1].y), _fitted_and_copies(sides)
     fair = np.flatnonzero(labelled & ~fitted)
     # Neither copies of a row nor further rows of one customer add as much certainty as new ones.
-    groups = copies = np.unique(sides[0].values.hashes(sides[0].y), return_inverse=True)[1]
+    groups = copies
     if terms.group and terms.group in table.cells.column_names:
         groups = group_numbers(table.column(terms.group), table.cells[terms.group])
     ours, theirs = (Outcomes(side.task, side.y, side.outputs, groups).take(fair) for side in sides)
     distinct = len(np.unique(copies[fair]))
     difference = differences(ours, theirs, [metric])[metric.name] if distinct >= terms.least_rows else None
     return _Contest(distinct, int((labelled & fitted).sum()), difference)
+
+
+def _fitted_and_copies(sides: Sequence[Answers]) -> tuple[Bools, Ints]:
+    """The rows that either version was fitted on, and a number that copies of a row share."""
+    # The version that tells more rows apart goes first, so that the other can agree with it on which they were.
+    finer, other = sorted(sides, key=lambda side: -len(np.unique(side.evidence.fitted_hashes)))
+    fitted = np.zeros(len(finer.y), bool)
+    for side in (finer, other):
+        fitted |= fitted_among(side.evidence, side.values, side.y, fitted)
+    if chance_of_a_repeat(finer.evidence):
+        return fitted, np.arange(len(fitted))
+    return fitted, np.unique(finer.values.hashes(finer.y), return_inverse=True)[1]
 
 
 def _answers(loaded: Loaded, storage: Storage, ref: VersionRef, table: Table) -> Answers:

@@ -1,5 +1,7 @@
 """Training again by a version's recipe."""
 
+from dataclasses import replace
+
 from pydantic import JsonValue
 
 from app.errors import Fault, Invalid
@@ -7,7 +9,7 @@ from app.models import Dataset, Version
 from app.schemas.jobs import JobOut
 from app.schemas.operating import RetrainRequest
 from app.schemas.training import Placement, TrainRequest, TuneRequest
-from app.services import training
+from app.services import jobs, training
 from app.services.access import Caller
 from app.services.context import Context
 from app.services.idempotency import Idempotency
@@ -19,6 +21,9 @@ def submit(context: Context, caller: Caller, model: str, request: RetrainRequest
     for name in sorted(request.changes.keys() & Placement.model_fields.keys()):
         message = f"`changes` holds fields of the recipe, and `{name}` is none."
         raise Invalid("invalid_request", message, [Fault(message, field=f"changes.{name}")])
+    token = token and replace(token, sent=f"retrain {model} {request.model_dump_json()}")
+    if job := jobs.repeated(context, "retrain", request, token):
+        return job
     ref = context.snapshot.current(model, request.version)
     with context.db.read() as session:
         version, dataset = find(session, Version, ref.id), find(session, Dataset, request.datasets[0])
