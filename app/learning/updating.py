@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from app.arrays import Bools, Floats, Hashes
+from app.arrays import Floats
 from app.errors import Invalid
 from app.inference.bundle import Bundle, Provenance, installed_libraries
 from app.inference.predictors import Calibration, Widening
@@ -22,6 +22,7 @@ from app.learning.problem import Problem, problem_like
 from app.learning.publishing import SAMPLE_ROWS, Draft, publish
 from app.learning.recipe import Recipe
 from app.learning.reports.anatomy import anatomy_of
+from app.learning.reports.repeats import fitted_among
 from app.learning.results import Card, Evidence, Predictions, Trained, VersionMetrics
 from app.learning.rows import Rows, sample
 from app.learning.splits import Fold
@@ -50,7 +51,7 @@ def update(
     if isinstance(task, Classification):
         _require_known_labels(table, task, start)
     problem = problem_like(table, recipe, parent.bundle.signature, task)
-    problem = _scored_on_new_rows(problem, parent.evidence.fitted_hashes)
+    problem = _scored_on_new_rows(problem, parent.evidence)
     policy, cv, scores = Policy(task, calibration), np.empty((0, task.width)), {}
     if problem.folds:
         judge = Judge.of(problem, recipe)
@@ -82,12 +83,9 @@ def _require_known_labels(table: Table, task: Classification, start: Start) -> N
         raise Invalid("unknown_label", f"{message} Retrain on the old and the new rows together.")
 
 
-def _among(rows: Rows, hashes: Hashes) -> Bools:
-    return np.isin(rows.values.hashes(rows.y), hashes)
-
-
-def _scored_on_new_rows(problem: Problem, fitted: Hashes) -> Problem:
-    train, test = _among(problem.train, fitted), _among(problem.test, fitted)
+def _scored_on_new_rows(problem: Problem, evidence: Evidence) -> Problem:
+    values, y = Values.joined([problem.train.values, problem.test.values]), np.append(problem.train.y, problem.test.y)
+    train, test = np.split(fitted_among(evidence, values, y), [len(problem.train)])
     if not (repeats := int(train.sum() + test.sum())):
         return problem
     folds = (Fold(fold.check[~train[fold.check]], fold.fit(len(train))) for fold in problem.folds)
@@ -124,8 +122,8 @@ def _with_inheritance(trained: Trained, parent: _Parent, problem: Problem) -> Tr
     fitted = _mixed(parent.evidence.fitted, before, own.fitted, added)
     baseline = (before * parent.evidence.baseline_output + added * own.baseline_output) / (before + added)
     scored = own.test.y if len(own.test.y) else own.cv.y if len(own.cv.y) else problem.train.y
-    hashes = np.union1d(own.fitted_hashes, parent.evidence.fitted_hashes)
-    earlier = parent.evidence.held_out.take(np.flatnonzero(~_among(parent.evidence.held_out, hashes)))
+    hashes, earlier = np.sort(np.append(own.fitted_hashes, parent.evidence.fitted_hashes)), parent.evidence.held_out
+    earlier = earlier.take(np.flatnonzero(~fitted_among(own, earlier.values, earlier.y)))
     unseen = _mixed(earlier, before, own.held_out, added)
     histograms = training_histograms(fitted, unseen, own.cv.outputs[: 0 if len(unseen) else None], bundle.predictor)
     card = replace(

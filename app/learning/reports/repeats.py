@@ -23,7 +23,7 @@ def chance_of_a_repeat(evidence: Evidence) -> float:
     return float((_times(fitted, fitted) > 1).mean()) if copies(evidence.fitted) is None else 0.0
 
 
-def fitted_among(evidence: Evidence, values: Values, y: Floats, preferred: Bools) -> Bools:
+def fitted_among(evidence: Evidence, values: Values, y: Floats, preferred: Bools | None = None) -> Bools:
     """Rows to leave out, so that the rest are a fair test. Of equal rows, the `preferred` ones go first."""
     fitted, hashes, chance = evidence.fitted_hashes, values.hashes(y), chance_of_a_repeat(evidence)
     equal = _times(fitted, hashes) > 0
@@ -40,8 +40,9 @@ def fitted_among(evidence: Evidence, values: Values, y: Floats, preferred: Bools
     return equal
 
 
-def _one_for_each(fitted: Hashes, hashes: Hashes, preferred: Bools) -> Bools:
-    order, marked = np.lexsort((~preferred, hashes)), np.zeros(len(hashes), bool)
+def _one_for_each(fitted: Hashes, hashes: Hashes, preferred: Bools | None) -> Bools:
+    marked = np.zeros(len(hashes), bool)
+    order = np.lexsort((marked if preferred is None else ~preferred, hashes))
     ordered = hashes[order]
     marked[order] = np.arange(len(ordered)) - ordered.searchsorted(ordered) < _times(fitted, ordered)
     return marked
