@@ -9,7 +9,8 @@ import numpy as np
 from app.arrays import Floats
 from app.errors import Damaged
 from app.inference import composed  # noqa: F401  Stored predictors name its classes.
-from app.inference.conformal import Conformal
+from app.inference.bayesian import GroupedLines
+from app.inference.conformal import Conformal, Cover, Intervals, cover
 from app.inference.histograms import Histograms
 from app.inference.packing import pack, packable, unpack
 from app.inference.predictors import Predictor
@@ -41,6 +42,12 @@ class Bundle:
     check_outputs: Floats
     conformal: Conformal | None = None
     histograms: Histograms | None = None
+
+    def cover(self, task: Task, values: Values, outputs: Floats, coverage: float) -> Cover:
+        """From the predictor's posterior if it has one; else conformal."""
+        if isinstance(self.predictor, GroupedLines):
+            return Intervals(self.predictor.bounds(values, coverage))
+        return cover(self.conformal, task, outputs, coverage)
 
     def to_bytes(self) -> bytes:
         return pack(self)

@@ -73,6 +73,11 @@ class Candidate:
             entry = replace(entry, calibrate=True)
         return _varied(entry, self.params)
 
+    @property
+    def takes_rows(self) -> bool:
+        """Whether it makes its own features, and is not fitted on a prepared matrix."""
+        return bool(self.members) or self.entry.takes_rows
+
     def key(self, without: str | None = None) -> str:
         params = {name: value for name, value in self.params.items() if name != without}
         return json.dumps([self.algorithm, params, self.preprocessing.shown()], sort_keys=True)
@@ -101,6 +106,8 @@ def _members(name: str, given: JsonValue, task: TaskName, options: Preprocessing
         place = f"params.{name}[{number}]" if isinstance(given, list) else f"params.{name}"
         if member.algorithm == AUTO or member.preprocessing.sample_weight:
             raise _refusal("bad_parameter", place, f"{place} cannot be `auto`, or have a `sample_weight` of its own.")
+        if (entry := ALGORITHMS.get(member.algorithm)) and (entry.pool or entry.grouped):
+            raise _refusal("bad_parameter", place, f"{place} cannot be {entry.name}, which must stand alone.")
         try:
             yield Candidate.of(member.algorithm, task, member.params, member.preprocessing.over(options), depth)
         except Invalid as error:

@@ -8,6 +8,7 @@ from app.errors import Invalid, unknown_column
 from app.inference.tasks import Classification, TaskName
 from app.learning.candidates import Candidate
 from app.learning.catalogue import AUTO
+from app.learning.entry_needs import check_group, check_needs, model_group, pool_rows
 from app.learning.metrics import metric_named
 from app.learning.preprocessing.targets import class_position
 from app.learning.recipe import Recipe, TuneRecipe
@@ -31,6 +32,7 @@ COUNTING_LOSSES = ("poisson", "Poisson", "tweedie", "gamma")
 
 def check_recipe(recipe: Recipe, columns: Sequence[ColumnSummary], rows: int, limits: Limits) -> None:
     by_name = {column.name: column for column in columns}
+    check_group(recipe, by_name)
     _check_columns(recipe, by_name)
     target = by_name[recipe.target]
     task = task_name(recipe, target, rows, limits)
@@ -45,7 +47,9 @@ def check_recipe(recipe: Recipe, columns: Sequence[ColumnSummary], rows: int, li
         _check_labels([recipe.positive_label], target, "positive_label")
     features = [by_name[name] for name in feature_names(recipe, by_name)]
     for candidate in _candidates(recipe, task, limits):
-        check_size(candidate, features, training_rows, target.distinct if task == "classification" else 1, limits)
+        check_needs(candidate, recipe, target, features)
+        fitted_rows = training_rows + pool_rows(candidate, target)
+        check_size(candidate, features, fitted_rows, target.distinct if task == "classification" else 1, limits)
         for leaf in _leaves(candidate):
             _check_types(by_name, leaf.preprocessing.log or (), "log", ColumnType.NUMBER)
             _check_signs(leaf, target, features)
@@ -55,7 +59,8 @@ def check_recipe(recipe: Recipe, columns: Sequence[ColumnSummary], rows: int, li
 
 def feature_names(recipe: Recipe, names: Iterable[str]) -> list[str]:
     """Before any is found to mislead."""
-    return [name for name in dict.fromkeys(recipe.features or free_names(recipe, names)) if name not in recipe.ignore]
+    asked = [*(recipe.features or free_names(recipe, names)), *filter(None, [model_group(recipe)])]
+    return [name for name in dict.fromkeys(asked) if name not in recipe.ignore]
 
 
 def free_names(recipe: Recipe, names: Iterable[str]) -> list[str]:
@@ -80,7 +85,7 @@ def _check_columns(recipe: Recipe, columns: Mapping[str, ColumnSummary]) -> None
         if name is not None and name not in columns:
             raise unknown_column(name, columns)
     for name in recipe.features or ():
-        if name in roles:
+        if name in roles and name != model_group(recipe):
             raise Invalid("bad_features", f"{name!r} is the `{roles[name]}`, so it cannot be among the `features`.")
     if recipe.target in (split.group, split.time, split.column):
         raise Invalid("bad_split", f"The target {recipe.target!r} cannot also decide the split.")

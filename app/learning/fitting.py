@@ -87,9 +87,9 @@ class FittedEstimator:
 
 
 def fit(candidate: Candidate, rows: Rows, seed: int, threads: int = 1) -> Fitted:
-    if candidate.members:
-        ensemble: Fitted = _maker(candidate, rows)(candidate, rows, seed, threads)
-        return ensemble
+    if candidate.takes_rows:
+        fitted: Fitted = _maker(candidate, rows)(candidate, rows, seed, threads)
+        return fitted
     prepared = prepare(rows, candidate.preprocessing, candidate.entry.diet, seed)
     return fit_prepared(candidate, rows, prepared, lesson_of(prepared), seed, threads)
 

@@ -116,7 +116,7 @@ def fit_folds(
 def _outputs(
     problem: Problem, number: int, family: Sequence[Candidate], most_rows: int | None
 ) -> tuple[list[Floats], Floats]:
-    if family[0].members:
+    if family[0].takes_rows:
         rows, asked, train_y = parts_of(problem, number, most_rows)
         return [fit(candidate, rows, problem.seed).predict(asked) for candidate in family], train_y
     ready = ready_fold(problem, number, family[0], most_rows)

@@ -35,6 +35,7 @@ class Encode(Options):
         "`native` hands categories to an algorithm that splits on them.",
     )
     max_levels: int = Field(100, ge=1, le=10_000, description="The commonest levels that get a column of their own.")
+    drop_first: bool = Field(False, description="The commonest level gets no column, so the others compare with it.")
 
 
 class Text(Options):

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
 from scipy.sparse import coo_array
@@ -13,7 +14,9 @@ from app.inference.encoding import DAY_SECONDS
 from app.inference.signature import Input, Signature
 from app.inference.tasks import Classification, Task
 from app.inference.values import UNSEEN
-from app.learning.checks import PARTS, TEST, VALIDATION, feature_names, free_names
+from app.learning.checks import PARTS, TEST, TRAIN, VALIDATION, feature_names, free_names
+from app.learning.entry_needs import as_category, model_group, wants_pool
+from app.learning.pool import Pool
 from app.learning.recipe import CrossValidation, Recipe
 from app.learning.rows import Rows
 from app.learning.screening import class_notices, copies, disguised_targets, named_like_key, screen_columns, with_inputs
@@ -56,7 +59,9 @@ def build_problem(table: Table, recipe: Recipe, limits: Limits) -> Problem:
     rows, numbers = _labelled_rows(table, recipe, limits)
     notices: list[Notice] = []
     rows = _without_misleading_columns(rows, recipe, notices)
-    problem = _divided(table, recipe, rows, numbers, notices, _with_levels_of)
+    problem = _divided(table, recipe, rows, numbers, notices, partial(_with_levels_of, uncapped=model_group(recipe)))
+    if wants_pool(recipe):
+        problem = replace(problem, train=replace(problem.train, pool=_pool(table, recipe, problem, numbers)))
     notices = [*problem.notices, *disguised_targets(problem.train, recipe.seed)]
     if isinstance(rows.task, Classification):
         notices += class_notices(rows.task, rows.y, problem.train.y)
@@ -79,7 +84,7 @@ def _divided(
     table: Table, recipe: Recipe, rows: Rows, numbers: Ints, notices: list[Notice], coded: Callable[[Rows, Ints], Rows]
 ) -> Problem:
     """`coded` gives the rows their final categories, once it is known which are trained on."""
-    if unlabelled := len(table) - len(rows):
+    if (unlabelled := len(table) - len(rows)) and not wants_pool(recipe):
         message = f"Rows with no label were left out: {unlabelled:,}."
         notices.insert(0, Notice("unlabelled_rows", message, (recipe.target,)))
     if recipe.split.group:
@@ -107,13 +112,28 @@ def _divided(
     return problem.with_folds(recipe.cv)
 
 
+def _pool(table: Table, recipe: Recipe, problem: Problem, labelled: Ints) -> Pool:
+    """An id ties rows too where it repeats only once the unlabelled rows are counted."""
+    signature, split = problem.train.signature, recipe.split
+    values = signature.read_columns({name: table.cells[name] for name in signature.names}, len(table))
+    ids = [name for told in problem.notices if told.code in ("grouped_by_id", "id_column") for name in told.columns]
+    ties = [group_numbers(table.column(name), table.cells[name]) for name in filter(None, [split.group, *ids])]
+    if split.column:
+        parts = _parts(table, split.column)
+        ties.append(own_group_if_missing(np.where(parts == TRAIN, -1, parts)))
+    times = table.column(split.time).read_numbers(table.cells[split.time]) if split.time else None
+    numbers, copied = np.setdiff1d(np.arange(len(table)), labelled), values.hashes(np.zeros(len(table)))
+    return Pool(values.take(numbers), numbers, labelled, problem.train_numbers, (copied, *ties), times)
+
+
 def _labelled_rows(table: Table, recipe: Recipe, limits: Limits) -> tuple[Rows, Ints]:
     target = table.column(recipe.target)
     summary = summarize_column(target, table.cells[target.name])
     task = make_task(task_name(recipe, summary, len(table), limits), target, table.cells[target.name], recipe)
     y = task.encode(table.cells[target.name])
     numbers = np.flatnonzero(~np.isnan(y))
-    signature = Signature(tuple(_input(table, name) for name in _screened_names(recipe, table.cells.column_names)))
+    names = _screened_names(recipe, table.cells.column_names)
+    signature = Signature(tuple(_input(table, name, name == model_group(recipe)) for name in names))
     values = signature.read_columns({name: table.cells[name] for name in signature.names}, len(table))
     weights = _weights(table, recipe.preprocessing.sample_weight, numbers)
     return Rows(task, signature, values.take(numbers), y[numbers], weights), numbers
@@ -124,8 +144,8 @@ def _screened_names(recipe: Recipe, names: list[str]) -> list[str]:
     return list(dict.fromkeys([*feature_names(recipe, names), *filter(named_like_key, free_names(recipe, names))]))
 
 
-def _input(table: Table, name: str) -> Input:
-    column = table.column(name)
+def _input(table: Table, name: str, names_groups: bool) -> Input:
+    column = as_category(table.column(name)) if names_groups else table.column(name)
     if column.type is not ColumnType.CATEGORY:
         return Input(column)
     return Input(column, tuple(sorted(map(str, column.read_distinct(table.cells[name])[1]))))
@@ -158,16 +178,20 @@ def _timeline(table: Table, recipe: Recipe, numbers: Ints) -> Timeline | None:
     return Timeline(_complete(table, name, numbers, "split.time"), recipe.split.gap * unit)
 
 
-def _marked_parts(table: Table, name: str, numbers: Ints) -> Ints:
+def _parts(table: Table, name: str) -> Ints:
+    """-1 where a row has no known mark."""
     column = table.column(name)
     positions, distinct = column.read_distinct(table.cells[name])
-    marks = [*(str(column.show(value)).lower() for value in distinct), "an empty cell"]
-    parts = np.array([PARTS.get(mark, -1) for mark in marks])[positions[numbers]]
+    return np.array([*(PARTS.get(str(column.show(value)).lower(), -1) for value in distinct), -1])[positions]
+
+
+def _marked_parts(table: Table, name: str, numbers: Ints) -> Ints:
+    parts = _parts(table, name)[numbers]
     if parts.min() < 0:
-        row = numbers[parts.argmin()]
-        message = (
-            f"{name!r} must mark each row `train`, `validation` or `test`, but row {row} has {marks[positions[row]]}."
-        )
+        row, column = int(numbers[parts.argmin()]), table.column(name)
+        mark = column.show(column.read_cell(table.cells[name][row].as_py()))
+        found = "an empty cell" if mark is None else str(mark).lower()
+        message = f"{name!r} must mark each row `train`, `validation` or `test`, but row {row} has {found}."
         raise Invalid("bad_split", message)
     return parts
 
@@ -176,9 +200,10 @@ def _without_misleading_columns(rows: Rows, recipe: Recipe, notices: list[Notice
     found, names, split = screen_columns(rows), rows.signature.names, recipe.split
     wanted = set(feature_names(recipe, names))
     allowed = [position for position, name in enumerate(names) if name in wanted]
-    forced = set(allowed if recipe.features else ())
+    grouping = {position for position, name in enumerate(names) if name == model_group(recipe)}
+    forced = set(allowed) if recipe.features else grouping
     reasons = dict.fromkeys(found.ids, "id_column") | dict.fromkeys(found.constants, "constant_column")
-    entity = next(iter(found.entities), None)
+    entity = next((position for position in found.entities if position not in grouping), None)
     if (
         entity is not None
         and entity not in forced
@@ -241,14 +266,15 @@ def _train_and_test(rows: Rows, recipe: Recipe, timeline: Timeline | None, parts
     return train, split.check
 
 
-def _with_levels_of(rows: Rows, train: Ints) -> Rows:
+def _with_levels_of(rows: Rows, train: Ints, uncapped: str | None) -> Rows:
     """Keeps the levels that the training rows have, commonest first; any other is unseen, as it will be in use."""
     inputs = list(rows.signature.inputs)
     for position in rows.signature.positions(ColumnType.CATEGORY):
         levels = inputs[position].levels
         codes = np.nan_to_num(rows.values.numbers[:, position], nan=len(levels)).astype(np.int64)
         counts = np.bincount(codes[train], minlength=len(levels))[: len(levels)]
-        kept = np.argsort(-counts, kind="stable")[: min(np.count_nonzero(counts), MOST_LEVELS)]
+        most = None if rows.signature.names[position] == uncapped else MOST_LEVELS
+        kept = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)][:most]
         recoded = np.append(np.full(len(levels), UNSEEN), np.nan)
         recoded[kept] = np.arange(len(kept))
         rows.values.numbers[:, position] = recoded[codes]

@@ -137,4 +137,4 @@ def _baseline_scores(problem: Problem) -> Scores:
 
 def _sample(rows: Rows, seed: int) -> Rows:
     most = min(SAMPLE_ROWS, max(200, SAMPLE_CELLS // len(rows.signature.inputs)))
-    return rows.take(sample(np.arange(len(rows)), most, seed))
+    return replace(rows, pool=None).take(sample(np.arange(len(rows)), most, seed))

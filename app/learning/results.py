@@ -9,6 +9,7 @@ from app.inference.packing import pack, packable, unpack
 from app.inference.tasks import TaskName
 from app.learning.metrics import Scores
 from app.learning.progress import Trial
+from app.learning.reports.shapes import PoolEffect
 from app.learning.rows import Rows
 from app.notices import Notice
 from app.tables.columns import ColumnType, Label
@@ -72,6 +73,7 @@ class Card:
     members: tuple[Member, ...] = ()
     best_simple: Member | None = None
     notations: dict[str, str] = field(default_factory=dict)
+    self_training: PoolEffect | None = None
 
 
 @packable

@@ -8,12 +8,16 @@ from app.inference.packing import packable
 from app.inference.signature import Signature
 from app.inference.tasks import Task
 from app.inference.values import Values
+from app.learning.pool import Pool
 
 
 @packable
 @dataclass(frozen=True)
 class Rows:
-    """Labelled rows. Those with the same number in `groups` must stay on one side of any split."""
+    """Labelled rows. Those with the same number in `groups` must stay on one side of any split.
+
+    `pool` has the unlabelled rows, for an entry that learns from them. It is never stored.
+    """
 
     task: Task
     signature: Signature
@@ -21,6 +25,7 @@ class Rows:
     y: Floats
     weights: Floats | None = None
     groups: Ints | None = None
+    pool: Pool | None = None
 
     def __len__(self) -> int:
         return len(self.y)
@@ -28,7 +33,8 @@ class Rows:
     def take(self, rows: Ints) -> Self:
         weights = None if self.weights is None else self.weights[rows]
         groups = None if self.groups is None else self.groups[rows]
-        return replace(self, values=self.values.take(rows), y=self.y[rows], weights=weights, groups=groups)
+        pool = self.pool and self.pool.beside(rows)
+        return replace(self, values=self.values.take(rows), y=self.y[rows], weights=weights, groups=groups, pool=pool)
 
 
 def sample(rows: Ints, most: int, seed: int) -> Ints:

@@ -38,6 +38,7 @@ def _fits(candidate: Candidate, outputs: int) -> int:
     if not candidate.members:
         return 1
     rounds = _copies(candidate, outputs) + cast(int, candidate.params.get("cv", 0))
+    rounds += cast(int, candidate.params.get("max_iter", 0))
     inner = 2 if candidate.algorithm.startswith("one_vs") else outputs
     return rounds * sum(_fits(member, inner) for member in candidate.members)
 
@@ -61,9 +62,9 @@ def _check_memory(
         raise Invalid("too_large_to_fit", message)
     width = _matrix_width(candidate, features)
     matrix_mb = 8 * MATRIX_COPIES * (width + outputs) * max(rows, 100) // MB
-    model_mb = (
-        0 if matrix_mb > limits.max_fit_memory_mb else entry.memory(candidate.params, Shape(rows, width, outputs))
-    )
+    groups = next((column.distinct for column in features if column.name == candidate.params.get("group")), 1)
+    shape = Shape(rows, width, outputs, groups)
+    model_mb = 0 if matrix_mb > limits.max_fit_memory_mb else entry.memory(candidate.params, shape)
     needed_mb = matrix_mb + int(copies * model_mb / MB)
     if needed_mb > limits.max_fit_memory_mb:
         smaller = "Lower `polynomial_degree` or `encode.max_levels`, or name fewer `features`"

@@ -15,6 +15,7 @@ from app.learning.catalogue import AUTO
 from app.learning.clock import Clock
 from app.learning.fitting import fit
 from app.learning.judging import Judge, Policy
+from app.learning.pool_effect import effect_notice, pool_effect
 from app.learning.problem import Problem, build_problem
 from app.learning.progress import Monitor, Progress
 from app.learning.publishing import Draft, publish
@@ -96,6 +97,8 @@ def _draft(study: Study, recipe: Recipe, choice: Choice, provenance: Provenance)
     notices = problem.notices
     if binary and choice.cv:
         notices += tuple(threshold_notices(binary, judge.y, choice.cv.outputs, recipe.threshold, judge.metric))
+    if effect := pool_effect(study, choice):
+        notices += (effect_notice(effect, judge.metric.name, problem.unlabelled),)
     card = Card(
         task=task.name,
         target=recipe.target,
@@ -112,6 +115,7 @@ def _draft(study: Study, recipe: Recipe, choice: Choice, provenance: Provenance)
         notices=notices,
         members=choice.members,
         best_simple=choice.best_simple,
+        self_training=effect,
     )
     parts = np.repeat(np.arange(len(problem.folds)), [len(fold.check) for fold in problem.folds])
     outputs = choice.cv.outputs if choice.cv else np.empty((0, task.width))

@@ -4,6 +4,7 @@ from typing import Annotated
 from pydantic import ConfigDict, Field, JsonValue, StringConstraints
 
 from app.inference.tasks import TaskName
+from app.learning.reports.shapes import PoolEffect
 from app.learning.results import Member, RowCounts, SignatureColumn, VersionMetrics
 from app.notices import Notice
 from app.schemas.common import In, Out, VersionChoice
@@ -38,6 +39,7 @@ class VersionOut(Out):
     rows: RowCounts
     members: list[Member] = Field(description="The parts of a blend.")
     best_simple: Member | None = Field(description="The best single simple model that `auto` tried.")
+    self_training: PoolEffect | None = Field(description="Whether the unlabelled rows helped.")
     notices: list[Notice]
     refit_of: int | None = Field(description="The measured version of which this one is a fit on all rows.")
     update_of: int | None = Field(description="The version from which this one went on learning.")

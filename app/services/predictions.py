@@ -12,7 +12,7 @@ from app.arrays import Floats, Ints
 from app.errors import Fault, Invalid, TooLarge, suggestion
 from app.inference.batches import CHUNK_ROWS, predict_in_chunks
 from app.inference.bundle import Bundle
-from app.inference.conformal import Cover, cover
+from app.inference.conformal import Cover
 from app.inference.tasks import Classification, Task
 from app.inference.values import Values
 from app.limits import MB, Limits
@@ -111,7 +111,7 @@ def predict(served: Served, rows: Rows, options: ScoringOptions) -> Answer:
         values = bundle.signature.read_rows(rows.by_row, options.allow_absent)
     outputs = _outputs(bundle, values)
     coverage = options.coverage if isinstance(options, PredictOptions) else None
-    covered = cover(bundle.conformal, task, outputs, coverage) if coverage else None
+    covered = bundle.cover(task, values, outputs, coverage) if coverage else None
     return Answer(served.ref, task, values, outputs, [*rows.notices, *bundle.signature.notices(values)], covered)
 
 

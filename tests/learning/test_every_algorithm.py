@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from app.inference.bayesian import GroupedLines
 from app.inference.bundle import Bundle
 from app.inference.predictors import Pipeline
 from app.inference.scorers import Stock
@@ -11,7 +12,8 @@ from app.learning.spaces import candidates_of, corners, space_of
 from tests.support.learning import LIMITS, learn, mixed, problem_of, recipe_of, table_of
 
 TARGETS = {"classification": "tier", "regression": "spend"}
-CASES = [(name, task) for name, entry in ALGORITHMS.items() for task in entry.estimators]
+# One that needs unlabelled rows is served as its base, and has tests of its own.
+CASES = [(name, task) for name, entry in ALGORITHMS.items() for task in entry.estimators if not entry.pool]
 SERVED_BY_THEIR_LIBRARY = {"svm", "kernel_ridge", "gaussian_process", "knn", "naive_bayes"}
 ONE_FOLD = {"method": "holdout"}
 AWKWARD = {
@@ -25,7 +27,13 @@ AWKWARD = {
 }
 
 
+def needed(name, group):
+    return {"group": group} if ALGORITHMS[name].grouped else {}
+
+
 def scorers(predictor):
+    if isinstance(predictor, GroupedLines):
+        return [predictor.posterior.population]
     if isinstance(predictor, Pipeline):
         return [predictor.scorer]
     members = getattr(predictor, "members", None) or [predictor.member]
@@ -35,11 +43,14 @@ def scorers(predictor):
 @pytest.mark.parametrize(("name", "task"), CASES)
 def test_with_no_parameters_a_stored_version_answers_as_its_library_does(name, task):
     table = mixed(TARGETS[task], 80)
-    version = learn(table, name, task=task, cv={"method": "none"} if ALGORITHMS[name].nests else ONE_FOLD)
+    params = needed(name, "zone")
+    version = learn(
+        table, name, task=task, params=params, cv={"method": "none"} if ALGORITHMS[name].nests else ONE_FOLD
+    )
     problem = problem_of(table, task=task)
-    fitted = fit(Candidate.of(name, task, {}), problem.train, problem.seed)
+    fitted = fit(candidate := Candidate.of(name, task, params), problem.train, problem.seed)
     bundle = Bundle.from_bytes(version.trained.bundle)
-    served = bundle.predictor.member if Candidate.of(name, task, {}).entry.calibrate and task != "regression" else None
+    served = bundle.predictor.member if candidate.entry.calibrate and task != "regression" else None
 
     for values in (problem.test.values, bundle.signature.read_columns(AWKWARD, 3)):
         outputs = (served or bundle.predictor).predict(values)
@@ -60,7 +71,7 @@ def test_a_fold_of_a_few_rows_with_a_lone_class_and_an_empty_column_can_be_fitte
     table = table_of(x=[1, 2, 3.5, 4, 9, 1.5, 2.5, 3, 5, 8], gappy=[None] * 9 + [1.5], kind=list("pq") * 5, y=y)
     rows = problem_of(table, task=task, split={"test_size": 0}).train
 
-    outputs = fit(Candidate.of(name, task, {}), rows.take(np.arange(5)), 0).predict(rows.values)
+    outputs = fit(Candidate.of(name, task, needed(name, "kind")), rows.take(np.arange(5)), 0).predict(rows.values)
 
     assert outputs.shape == (10, rows.task.width)
     assert np.isfinite(outputs).all()
@@ -68,7 +79,7 @@ def test_a_fold_of_a_few_rows_with_a_lone_class_and_an_empty_column_can_be_fitte
 
 @pytest.mark.parametrize(("name", "task"), [case for case in CASES if case[0] != "baseline"])
 def test_every_value_of_a_default_space_is_allowed(name, task):
-    recipe = recipe_of(algorithm=name, search={})
+    recipe = recipe_of(algorithm=name, params=needed(name, "kind"), search={})
     settings = corners(space_of(recipe, task, LIMITS))
 
     assert len(candidates_of(recipe, task, settings)) == len(settings) > 1

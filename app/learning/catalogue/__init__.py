@@ -7,6 +7,7 @@ from pydantic import JsonValue, TypeAdapter
 from app.errors import Fault, Invalid, suggestion
 from app.inference.tasks import TaskName
 from app.learning.catalogue import (
+    bayesian,
     boosters,
     boosting,
     ensembles,
@@ -22,7 +23,19 @@ from app.learning.catalogue.entry import Algorithm
 from app.learning.recipe import Range
 
 AUTO = "auto"
-FAMILIES = (least_squares, linear, generative, kernels, trees, boosting, boosters, networks, portfolio, ensembles)
+FAMILIES = (
+    least_squares,
+    linear,
+    generative,
+    bayesian,
+    kernels,
+    trees,
+    boosting,
+    boosters,
+    networks,
+    portfolio,
+    ensembles,
+)
 ALGORITHMS: dict[str, Algorithm] = {entry.name: entry for family in FAMILIES for entry in family.ENTRIES}
 
 

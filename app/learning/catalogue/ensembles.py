@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field, JsonValue
 
-from app.learning.catalogue.entry import Algorithm, Count, Params, Positive, Share, both
+from app.learning.catalogue.entry import Algorithm, Count, Fraction, Params, Positive, Share, both
 from app.learning.options import Options, Preprocessing
 
 
@@ -101,4 +101,29 @@ ENTRIES = (
     ),
     _by_classes("one_vs_rest", "A fit for each class against all others.", votes=False),
     _by_classes("one_vs_one", "A fit for each pair of classes, and a vote.", votes=True),
+    Algorithm(
+        "self_training",
+        "Its base, taught also by its own surest labels for the rows that have none.",
+        {"classification": "app.learning.self_training:self_training"},
+        OF_MEMBERS,
+        params={
+            "base": Member,
+            "threshold": Annotated[Fraction, Field(description="The least calibrated probability of a label to keep.")],
+            "max_iter": Annotated[int, Field(ge=1, le=50, description="Rounds, each with more of the pool.")],
+            "noise": Annotated[Fraction, Field(description="The share of a student's unlabelled cells to shuffle.")],
+            "max_unlabelled": Annotated[Count, Field(description="A larger pool is sampled.")],
+        },
+        defaults={
+            "base": {"algorithm": "logistic_regression"},
+            "threshold": 0.6,
+            "max_iter": 5,
+            "noise": 0.0,
+            "max_unlabelled": 20_000,
+        },
+        space={"threshold": [0.5, 0.7, 0.9], "noise": [0.0, 0.1, 0.3]},
+        simpler={"max_iter": -1},
+        calibrate=True,
+        nests="base",
+        pool=True,
+    ),
 )

@@ -67,6 +67,7 @@ class Shape:
     rows: int
     columns: int
     outputs: int
+    groups: int = 1
 
 
 def plain_fit(estimator: Any, lesson: Lesson, **more: object) -> None:
@@ -105,6 +106,8 @@ class Algorithm:
     `tolerance` is how closely a compiled scorer must agree with the estimator.
     `variant` gives the fields that differ under some parameters, and `conflicts` each refusal with whether it holds.
     `nests` is the parameter that names other entries; `estimators` are then functions in `learning.ensembles`.
+    `takes_rows` is for `estimators` that are, like those, a function `(candidate, rows, seed, threads) -> Fitted`.
+    `pool` is for one that also learns from unlabelled rows, and `grouped` for one that varies by `params.group`.
     `compress` is for an estimator that is quicker on a sparse copy of a matrix that is mostly zeros.
     `memory` is the bytes that a fit takes besides its matrix.
     `extra` is the optional package, and the project's extra, that it needs.
@@ -130,6 +133,9 @@ class Algorithm:
     conflicts: Callable[[Params], Mapping[str, object]] = lambda params: {}
     memory: Callable[[dict[str, Any], Shape], float] = lambda params, shape: 0
     nests: str | None = None
+    takes_rows: bool = False
+    pool: bool = False
+    grouped: bool = False
     extra: str | None = None
 
     def params_for(self, task: TaskName) -> dict[str, object]:

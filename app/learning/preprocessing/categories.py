@@ -46,7 +46,8 @@ def category_outputs(source: int, rows: Rows, options: Preprocessing, seed: int)
         table = _ranks(np.array(sorted(commonest, key=names.__getitem__), np.int64), levels, len(commonest))
         yield Encoded(_lookup(source, table, codes, options))
     else:
-        yield from (Encoded(Output(source, form=Form.EQUALS, table=[code])) for code in commonest[: encode.max_levels])
+        own = commonest[int(encode.drop_first) : encode.max_levels]
+        yield from (Encoded(Output(source, form=Form.EQUALS, table=[code])) for code in own)
         if counts[-1]:
             yield Encoded(Output(source, form=Form.MISSING))
 

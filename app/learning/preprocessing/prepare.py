@@ -45,7 +45,8 @@ class Prepared:
 
 
 def prepare(rows: Rows, options: Preprocessing, diet: Diet, seed: int) -> Prepared:
-    rows = _without_dropped(rows, options)
+    if len(kept := kept_rows(rows, options)) < len(rows):
+        rows = rows.take(kept)
     finish = fit_target(rows, bool(options.log_target), diet.standard_target)
     y = for_estimator(rows, finish)
     if options.log_target:
@@ -65,7 +66,7 @@ def prepare(rows: Rows, options: Preprocessing, diet: Diet, seed: int) -> Prepar
     return Prepared(features, finish, matrix, y, row_weights(rows, options), native, details)
 
 
-def _without_dropped(rows: Rows, options: Preprocessing) -> Rows:
+def kept_rows(rows: Rows, options: Preprocessing) -> Ints:
     numbers = rows.values.numbers
     dropped = np.zeros(len(rows), bool) if rows.weights is None else rows.weights == 0
     if options.impute and options.impute.method == "drop_rows":
@@ -77,7 +78,7 @@ def _without_dropped(rows: Rows, options: Preprocessing) -> Rows:
             dropped |= (column < low) | (column > high)
     if dropped.all():
         raise Invalid("no_rows_left", "`drop_rows` or weights of zero leave no row to fit on. Impute or clip instead.")
-    return rows.take(np.flatnonzero(~dropped)) if dropped.any() else rows
+    return np.flatnonzero(~dropped)
 
 
 def _outputs(rows: Rows, options: Preprocessing, seed: int) -> Iterator[Encoded]:

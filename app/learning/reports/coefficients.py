@@ -9,7 +9,7 @@ import numpy as np
 from app.arrays import Floats, Ints
 from app.inference.encoding import DAY_SECONDS, Form, Output, Read
 from app.inference.features import Block, Features
-from app.inference.predictors import Calibration, Widening
+from app.inference.predictors import Calibration, TargetUnits, Widening
 from app.inference.scorers import Linear, Link
 from app.inference.scorers.base import Matrix
 from app.inference.signature import Signature
@@ -36,7 +36,7 @@ class Sum:
 
 def coefficients_of(anatomy: Anatomy, scorer: Linear, rows: Rows) -> Coefficients:
     finished, labels, output = _in_task_units(anatomy, scorer, rows.task)
-    total = _unwound(anatomy.features, finished, rows)
+    total = unwound(anatomy.features, finished, rows)
     most = min(MOST_TERMS, MOST_TERMS_IN_ALL // len(labels))
     return Coefficients(output=output, equations=[_equation(total, at, label, most) for at, label in enumerate(labels)])
 
@@ -52,12 +52,16 @@ def _equation(total: Sum, output: int, label: Label | None, most: int) -> Equati
 def _in_task_units(anatomy: Anatomy, scorer: Linear, task: Task) -> tuple[Sum, list[Label | None], str]:
     if isinstance(task, Classification):
         return _in_log_odds(anatomy, scorer, task)
-    units, output = anatomy.units, task.target.name
-    if units.log_offset is not None:
-        output = f"log({output} + {units.log_offset:g})" if units.log_offset else f"log({output})"
+    units, output = anatomy.units, output_name(task.target.name, anatomy.units)
     if scorer.link is Link.EXP:
         return Sum(scorer.weights, scorer.bias + np.log(units.scale)), [None], f"log({output})"
     return Sum(scorer.weights * units.scale, scorer.bias * units.scale + units.shift), [None], output
+
+
+def output_name(target: str, units: TargetUnits) -> str:
+    if units.log_offset is None:
+        return target
+    return f"log({target} + {units.log_offset:g})" if units.log_offset else f"log({target})"
 
 
 def _in_log_odds(anatomy: Anatomy, scorer: Linear, task: Classification) -> tuple[Sum, list[Label | None], str]:
@@ -77,21 +81,21 @@ def _in_log_odds(anatomy: Anatomy, scorer: Linear, task: Classification) -> tupl
     return Sum(weights, bias), [task.classes[at] for at in seen], output
 
 
-def _unwound(block: Block, total: Sum, rows: Rows) -> Sum:
+def unwound(block: Block, total: Sum, rows: Rows) -> Sum:
     """The same sum over what went into the block, as far back as its steps are linear."""
     if not isinstance(block, Features):
         return _over_inputs(block, total, rows)
     if not block.steps:
         edges = np.cumsum([len(part.names(rows.signature)) for part in block.blocks])[:-1]
         pieces = zip(block.blocks, np.split(total.weights, edges), strict=True)
-        return _added([_unwound(part, Sum(weights, 0 * total.bias), rows) for part, weights in pieces], total.bias)
+        return _added([unwound(part, Sum(weights, 0 * total.bias), rows) for part, weights in pieces], total.bias)
     before, step = replace(block, steps=block.steps[:-1]), block.steps[-1]
     if isinstance(step, Selection):
         weights = np.zeros((len(before.names(rows.signature)), len(total.bias)))
         weights[step.columns] = total.weights
-        return _unwound(before, Sum(weights, total.bias), rows)
+        return unwound(before, Sum(weights, total.bias), rows)
     if isinstance(step, Projection):
-        return _unwound(before, Sum(step.weights @ total.weights, total.bias + step.offset @ total.weights), rows)
+        return unwound(before, Sum(step.weights @ total.weights, total.bias + step.offset @ total.weights), rows)
     if isinstance(step, Products):
         weights = total.weights / step.scale[:, None]
         return _expanded(before, step.terms, Sum(weights, total.bias - step.shift @ weights), rows)

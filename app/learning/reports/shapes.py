@@ -134,6 +134,15 @@ class Comparison(Shape):
     metrics: dict[str, Difference]
 
 
+class PoolEffect(Shape):
+    """A self-trained version beside its base learner alone, on the same folds and by real labels."""
+
+    base: str
+    rows: int = Field(description="The unlabelled rows that it could learn from.")
+    verdict: Literal["better", "worse", "unclear"] = Field(description="By the version's own `metric`.")
+    metrics: dict[str, Difference]
+
+
 class UnknownLabel(Shape):
     label: Label
     rows: int

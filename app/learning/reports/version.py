@@ -7,6 +7,7 @@ import numpy as np
 import orjson
 from pydantic import JsonValue
 
+from app.inference.bayesian import GroupedLines, TreeOfTables
 from app.inference.bundle import Bundle
 from app.inference.scorers import Linear, Trees
 from app.learning.candidates import PREPROCESSING
@@ -15,6 +16,7 @@ from app.learning.metrics import metric_named
 from app.learning.outcomes import Outcomes
 from app.learning.progress import Trial
 from app.learning.reports.anatomy import anatomy_of
+from app.learning.reports.bayesian import network_of, pooling_of
 from app.learning.reports.coefficients import coefficients_of
 from app.learning.reports.diagnosis import diagnose, pattern_left
 from app.learning.reports.linear_checks import linear_checks
@@ -40,12 +42,14 @@ NOT_LINEAR_MODELS = ("baseline", "gam")
 def report_of(card: Card, bundle: Bundle, evidence: Evidence) -> Report:
     rows, details = evidence.fitted.take(sample(np.arange(len(evidence.fitted)), MOST_ROWS, seed=0)), evidence.details
     anatomy = anatomy_of(bundle.predictor)
-    coefficients, checks, tree = None, [], None
+    coefficients, checks, tree, network = None, [], None, None
     if anatomy and isinstance(anatomy.scorer, Linear) and card.algorithm not in NOT_LINEAR_MODELS:
         coefficients = coefficients_of(anatomy, anatomy.scorer, rows)
         checks = list(linear_checks(card.algorithm, anatomy, anatomy.scorer, rows))
     if anatomy and isinstance(anatomy.scorer, Trees) and card.algorithm == "decision_tree":
         tree = tree_of(anatomy, anatomy.scorer, rows)
+    if anatomy and isinstance(anatomy.scorer, TreeOfTables):
+        network = network_of(anatomy, anatomy.scorer, rows.signature)
     unseen = [_outcomes(bundle, part) for part in (evidence.cv, evidence.test) if len(part.y)]
     pattern = pattern_left(bundle.predictor, rows)
     scored_on, scorecard = _scorecard(card, bundle, evidence)
@@ -65,8 +69,11 @@ def report_of(card: Card, bundle: Bundle, evidence: Evidence) -> Report:
         coefficients=coefficients,
         assumptions=checks,
         tree=tree,
+        pooling=pooling_of(bundle.predictor, rows) if isinstance(bundle.predictor, GroupedLines) else None,
+        network=network,
+        self_training=card.self_training,
         surface=surface_of(bundle.predictor, rows),
-        coverage=measured_coverage(bundle, evidence.test),
+        coverage=measured_coverage(bundle, evidence),
         notices=list(card.notices),
     )
 

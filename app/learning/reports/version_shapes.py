@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import Field, JsonValue
 
 from app.learning.explaining.coverage import Coverage
-from app.learning.reports.shapes import Finding, Scorecard, Shape
+from app.learning.reports.shapes import Finding, Interval, PoolEffect, Scorecard, Shape
 from app.learning.results import VersionMetrics
 from app.notices import Notice
 from app.tables.columns import Label
@@ -54,6 +54,41 @@ class Equation(Shape):
 class Coefficients(Shape):
     output: str = Field(description="What the constant and the weighted terms add up to.")
     equations: list[Equation]
+
+
+class Estimate(Shape):
+    name: str
+    estimate: float = Field(description="The posterior mean, for one more of this in the column's own units.")
+    interval: Interval = Field(description="95% posterior interval.")
+    spread: float | None = Field(description="For the population: its standard deviation between groups, if it varies.")
+
+
+class GroupLine(Shape):
+    value: Label | None
+    rows: int
+    coefficients: list[Estimate] = Field(description="Those that vary; the others are the population's.")
+
+
+class Pooling(Shape):
+    group: str
+    output: str = Field(description="What the constant and the weighted terms add up to.")
+    noise: float = Field(description="The standard deviation of a row around its group's line.")
+    population: list[Estimate] = Field(description="The constant, the terms that vary, then the largest effects.")
+    groups: list[GroupLine] = Field(description="Those with the most rows first.")
+    groups_left_out: int
+
+
+class Dependency(Shape):
+    parent: str
+    child: str
+    information: float = Field(description="What the two share once the class is known, in nats.")
+
+
+class Network(Shape):
+    """Every feature depends on the class; all but the root also on a parent."""
+
+    root: str
+    edges: list[Dependency] = Field(description="The strongest first.")
 
 
 class Assumption(Shape):
@@ -121,8 +156,11 @@ class Report(Scorecard):
     coefficients: Coefficients | None
     assumptions: list[Assumption]
     tree: Tree | None
+    pooling: Pooling | None = None
+    network: Network | None = None
+    self_training: PoolEffect | None = None
     surface: Surface | None
-    coverage: list[Coverage] = Field(description="How often conformal intervals or sets held on the test rows.")
+    coverage: list[Coverage] = Field(description="How often intervals or sets held on the test rows.")
     notices: list[Notice]
 
 

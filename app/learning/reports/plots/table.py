@@ -40,6 +40,8 @@ REPORT_PLOTS: dict[str, Plot[Report]] = {
     "explained_variance": Plot("models:explained_variance", lambda r: r.components and r.components.explained_variance),
     "coefficients": Plot("models:coefficients", lambda r: r.coefficients and r.coefficients.equations[0].terms),
     "tree": Plot("models:tree", lambda report: report.tree),
+    "groups": Plot("bayesian:groups", lambda report: report.pooling and report.pooling.groups),
+    "network": Plot("bayesian:network", lambda report: report.network),
     "fitted_curve": Plot("models:surface", lambda report: report.surface and not report.surface.classes),
     "decision_boundary": Plot("models:surface", lambda report: report.surface and report.surface.classes),
 }

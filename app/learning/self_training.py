@@ -1,0 +1,72 @@
+"""Fits `self_training`: each round's model labels the pool afresh, and the next learns from its surest labels too."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from app.arrays import Floats, Ints
+from app.inference.predictors import Calibration
+from app.inference.values import Values
+from app.learning.calibration import fit_calibration
+from app.learning.candidates import Candidate
+from app.learning.fitting import Fitted, fit
+from app.learning.rows import Rows, sample
+from app.learning.splits import deal
+
+CALIBRATION_FOLDS = 3
+
+
+def self_training(candidate: Candidate, rows: Rows, seed: int, threads: int) -> Fitted:
+    """The last student is the version: it is served just as its base would be."""
+    assert rows.pool is not None
+    params: dict[str, Any] = candidate.params
+    pool = rows.pool.values.take(sample(rows.pool.usable(), params["max_unlabelled"], seed))
+    base, rows, rng = candidate.members[0], replace(rows, pool=None), np.random.default_rng(seed)
+    model = fit(base, rows, seed, threads)
+    if not len(pool):
+        return model
+    calibration = _calibration(base, rows, seed, threads)
+    quotas = np.bincount(rows.y.astype(np.int64), minlength=rows.task.width) / len(rows) * len(pool)
+    for done in range(1, params["max_iter"] + 1):
+        chances = calibration.apply(model.predict(pool))
+        chosen = _surest(chances, params["threshold"], np.ceil(quotas * done / params["max_iter"]))
+        if not len(chosen):
+            break
+        taught = _noised(pool.take(chosen), pool, params["noise"], rng)
+        model = fit(base, _joined(rows, taught, chances[chosen].argmax(axis=1)), seed, threads)
+    return model
+
+
+def _calibration(base: Candidate, rows: Rows, seed: int, threads: int) -> Calibration:
+    """From real labels, so that `threshold` means the same for a timid base, a bold one, and one that gives margins."""
+    parts, outputs = deal(rows, CALIBRATION_FOLDS, seed), np.zeros((len(rows), rows.task.width))
+    for part in np.unique(parts) if parts.any() else ():
+        taught, left_out = rows.take(np.flatnonzero(parts != part)), np.flatnonzero(parts == part)
+        outputs[left_out] = fit(base, taught, seed, threads).predict(rows.values.take(left_out))
+    return fit_calibration(rows.y, outputs)
+
+
+def _surest(chances: Floats, threshold: float, quotas: Floats) -> Ints:
+    """No class takes more than its quota, or the easy classes would crowd out the others."""
+    order = np.argsort(-chances.max(axis=1), kind="stable")
+    order = order[chances.max(axis=1)[order] >= threshold]
+    labels = chances.argmax(axis=1)[order]
+    return np.sort(np.concatenate([order[labels == label][: int(quota)] for label, quota in enumerate(quotas)]))
+
+
+def _noised(values: Values, pool: Values, noise: float, rng: np.random.Generator) -> Values:
+    """That share of the cells take their values from random rows of the pool. Texts stay as they are."""
+    swapped = rng.random(values.numbers.shape) < noise
+    swapped[:, list(values.texts)] = False
+    numbers = values.numbers.copy()
+    numbers[swapped] = pool.numbers[rng.integers(len(pool), size=swapped.sum()), swapped.nonzero()[1]]
+    return replace(values, numbers=numbers)
+
+
+def _joined(rows: Rows, values: Values, labels: Ints) -> Rows:
+    """Each added row has the mean weight, and a group of its own."""
+    weights = None if rows.weights is None else np.append(rows.weights, np.full(len(labels), rows.weights.mean()))
+    groups = None if rows.groups is None else np.append(rows.groups, rows.groups.max() + 1 + np.arange(len(labels)))
+    joined = Values.joined([rows.values, values])
+    return replace(rows, values=joined, y=np.append(rows.y, labels), weights=weights, groups=groups)
