@@ -77,14 +77,14 @@ class _Packer:
         return {"kind": type(part).__name__, "fields": {name: self.refer(getattr(part, name)) for name in names}}
 
 
-def unpack(data: bytes, kind: type[T]) -> T:
+def unpack(data: bytes, kind: type[T], *other_kinds: type[T]) -> T:
     """Lists come back as tuples. A class refuses bad fields by raising ValueError as it is built."""
     try:
         with zipfile.ZipFile(io.BytesIO(data)) as archive:
             value = _build(archive)
     except (zipfile.BadZipFile, ValueError, LookupError, TypeError, EOFError, NotImplementedError) as error:
         raise Damaged("damaged_bundle", f"The stored file is damaged ({error}). Restore it or train again.") from error
-    if not isinstance(value, kind):
+    if not isinstance(value, (kind, *other_kinds)):
         raise Damaged("damaged_bundle", f"The file holds no {kind.__name__.lower()}.")
     return value
 

@@ -4,6 +4,7 @@ import numpy as np
 
 from app.inference import features, framed_texts, histograms
 from app.inference.scorers import Kernel, Linear, Link, SymmetricTrees, Trees, sweep
+from app.inference.sequences import tagger
 
 
 def warm() -> None:
@@ -24,3 +25,4 @@ def warm() -> None:
     features.warm()
     framed_texts.warm()
     histograms.warm()
+    tagger.warm()

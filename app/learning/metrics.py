@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TypeAlias
 
@@ -10,8 +10,9 @@ import numpy as np
 
 from app.arrays import Bools, Floats
 from app.errors import Fault, Invalid, suggestion
-from app.inference.tasks import Task, TaskName
+from app.inference.tasks import Tagging, Task, TaskName
 from app.learning.outcomes import Counts, Outcomes, Ranking, Tally, ratio
+from app.learning.spans import OUTSIDE
 
 Scores: TypeAlias = dict[str, float | None]
 OfCounts: TypeAlias = Callable[[Counts], Floats]
@@ -77,7 +78,7 @@ def defined(score: float) -> float | None:
 
 
 def _by_name(name: str) -> Metric:
-    return (METRICS["classification"] | METRICS["regression"])[name]
+    return ALL_METRICS[name]
 
 
 def _accuracy(counts: Counts) -> Floats:
@@ -144,6 +145,22 @@ def _correlation(tally: Tally) -> float:
     return float(ratio(tally.mean(y * predicted), spread).clip(-1, 1))
 
 
+def _pooled(rate: OfCounts, counts: Counts, among: Bools | slice = slice(None)) -> float:
+    tp, predicted, actual = (each[among].sum(keepdims=True) for each in (counts.tp, counts.predicted, counts.actual))
+    return float(rate(Counts(tp, predicted, actual, None))[0])
+
+
+def _of_spans(rate: OfCounts, tally: Tally) -> float:
+    return _pooled(rate, tally.span_counts)
+
+
+def _of_tokens(rate: OfCounts, tally: Tally) -> float:
+    """Over all tags but the one for tokens outside any span."""
+    task = tally.outcomes.task
+    assert isinstance(task, Tagging)
+    return _pooled(rate, tally.counts, np.array([*(tag != OUTSIDE for tag in task.classes), True]))
+
+
 def _on_labels(name: str, higher_is_better: bool, of_counts: OfCounts) -> Metric:
     return Metric(name, higher_is_better, lambda tally: float(of_counts(tally.counts)), of_counts)
 
@@ -177,6 +194,13 @@ def _regression_metrics() -> Iterator[Metric]:
     yield Metric("correlation", True, _correlation)
 
 
+def _sequence_metrics() -> Iterator[Metric]:
+    for unit, pooled in (("span", _of_spans), ("token", _of_tokens)):
+        yield from (Metric(f"{unit}_{name}", True, partial(pooled, RATES[name])) for name in POOLED_RATES)
+    yield from _classification_metrics()
+
+
+POOLED_RATES = ("f1", "precision", "recall")
 # Each gives one value a class.
 RATES: dict[str, OfCounts] = {
     "precision": lambda c: ratio(c.tp, c.predicted),
@@ -191,5 +215,11 @@ AREAS: dict[str, OfRanking] = {"roc_auc": lambda ranking: ranking.roc_auc, "pr_a
 METRICS: dict[TaskName, dict[str, Metric]] = {
     "classification": {metric.name: metric for metric in _classification_metrics()},
     "regression": {metric.name: metric for metric in _regression_metrics()},
+    "sequence": {metric.name: metric for metric in _sequence_metrics()},
 }
-DEFAULTS: dict[TaskName, str] = {"classification": "log_loss", "regression": "rmse"}
+DEFAULTS: dict[TaskName, str] = {"classification": "log_loss", "regression": "rmse", "sequence": "span_f1"}
+# Of several targets together: each is an ordinary metric of their decisions, pooled in its own way.
+JOINT = {"exact_match": "accuracy", "hamming_loss": "error_rate"} | {f"{name}_micro": name for name in POOLED_RATES}
+ALL_METRICS = {name: metric for metrics in METRICS.values() for name, metric in metrics.items()} | {
+    name: replace(METRICS["classification"][own], name=name) for name, own in JOINT.items()
+}

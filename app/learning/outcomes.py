@@ -6,7 +6,8 @@ from functools import cached_property
 import numpy as np
 
 from app.arrays import Bools, Floats, Ints
-from app.inference.tasks import Classification, Task
+from app.inference.tasks import Classification, Tagging, Task
+from app.learning.spans import Spans
 
 SMALLEST_PROBABILITY = float(np.finfo(np.float64).eps)
 
@@ -67,23 +68,34 @@ class Ranking:
 class Outcomes:
     """Labels beside outputs, and what follows from them however the rows are weighted.
 
-    Rows with the same number in `groups` are not independent of each other.
+    Rows with the same number in `groups` are not independent of each other. `known_spans` were read from more rows.
     """
 
     task: Task
     y: Floats
     outputs: Floats
     groups: Ints | None = None
+    known_spans: Spans | None = None
     _sorts: dict[int, tuple[Floats, Ints]] = field(default_factory=dict, init=False)
 
     @property
     def positive(self) -> int | None:
         return self.task.positive if isinstance(self.task, Classification) else None
 
+    @property
+    def classes(self) -> int:
+        assert isinstance(self.task, Classification)
+        return len(self.task.classes)
+
+    @cached_property
+    def spans(self) -> Spans:
+        assert isinstance(self.task, Tagging)
+        return self.known_spans or Spans.of(self.task, self.y, self.outputs)
+
     @cached_property
     def labels(self) -> Ints:
         """Labels that the model does not know make one more class, which is never predicted."""
-        return np.where(self.y < 0, self.task.width, self.y).astype(np.int64)
+        return np.where(self.y < 0, self.classes, self.y).astype(np.int64)
 
     @cached_property
     def decisions(self) -> Ints:
@@ -92,7 +104,7 @@ class Outcomes:
 
     @cached_property
     def confusion_cells(self) -> Ints:
-        return self.labels * (self.task.width + 1) + self.decisions
+        return self.labels * (self.classes + 1) + self.decisions
 
     @cached_property
     def probability_of_label(self) -> Floats:
@@ -105,16 +117,18 @@ class Outcomes:
     @cached_property
     def brier_losses(self) -> Floats:
         """Halved for two classes, which makes it the squared error of either probability."""
-        right = self.probability_of_label
-        squares: Floats = np.einsum("ij,ij->i", self.outputs, self.outputs) - right**2 + (1 - right) ** 2
-        return squares / 2 if self.task.width == 2 else squares
+        right, probabilities = self.probability_of_label, self.outputs[:, : self.classes]
+        squares: Floats = np.einsum("ij,ij->i", probabilities, probabilities) - right**2 + (1 - right) ** 2
+        return squares / 2 if self.classes == 2 else squares
 
     @cached_property
     def residuals(self) -> Floats:
         return np.asarray(self.y - self.outputs[:, 0])
 
     def take(self, rows: Ints | Bools) -> "Outcomes":
-        return Outcomes(self.task, self.y[rows], self.outputs[rows], None if self.groups is None else self.groups[rows])
+        groups = None if self.groups is None else self.groups[rows]
+        spans = self.spans.take(rows) if isinstance(self.task, Tagging) else None
+        return Outcomes(self.task, self.y[rows], self.outputs[rows], groups, spans)
 
     def sort(self, position: int) -> tuple[Floats, Ints]:
         """A class's distinct scores, and for each row twice its score's place, plus one if it has that label."""
@@ -139,13 +153,18 @@ class Tally:
     @cached_property
     def confusion(self) -> Floats:
         """Actual by predicted, with a last row and column for unknown labels."""
-        side = self.outcomes.task.width + 1
+        side = self.outcomes.classes + 1
         return self._count(self.outcomes.confusion_cells, side * side).reshape(side, side)
 
     @cached_property
     def counts(self) -> Counts:
         matrix = self.confusion
         return Counts(matrix.diagonal(), matrix.sum(axis=0), matrix.sum(axis=1), self.outcomes.positive)
+
+    @cached_property
+    def span_counts(self) -> Counts:
+        """By kind of span."""
+        return Counts(*self.outcomes.spans.counts(self.weights), positive=None)
 
     def ranking(self, position: int) -> Ranking:
         if position not in self._rankings:

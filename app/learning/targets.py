@@ -16,6 +16,7 @@ from app.tables.columns import Cells, Column, ColumnType
 from app.tables.summary import ColumnSummary
 
 MOST_NUMBERED_CLASSES = 20
+OF_ROWS: tuple[TaskName, ...] = ("classification", "regression")
 POSITIVE_WORDS = ("true", "1", "yes", "y", "t", "positive")
 
 
@@ -53,7 +54,7 @@ def _of_numbers(recipe: Recipe, target: ColumnSummary, labelled: int) -> TaskNam
     """The algorithm or metric decides if it suits one task only. Numbers that seldom repeat are never classes."""
     if labelled < 2 * target.distinct:
         return "regression"
-    suited = [name for name in METRICS if recipe.metric is None or recipe.metric in METRICS[name]]
+    suited = [name for name in OF_ROWS if recipe.metric is None or recipe.metric in METRICS[name]]
     if recipe.algorithm != AUTO:
         suited = [name for name in suited if name in algorithm_named(recipe.algorithm).estimators]
     if len(suited) == 1:
