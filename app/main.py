@@ -11,6 +11,7 @@ from app.routers import (
     datasets,
     evaluations,
     explanations,
+    exploring,
     health,
     jobs,
     keys,
@@ -33,6 +34,7 @@ from app.settings import Settings
 ROUTERS = (
     datasets.router,
     training.router,
+    exploring.router,
     jobs.router,
     models.router,
     operating.router,

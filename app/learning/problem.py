@@ -133,7 +133,7 @@ def _labelled_rows(table: Table, recipe: Recipe, limits: Limits) -> tuple[Rows, 
     y = task.encode(table.cells[target.name])
     numbers = np.flatnonzero(~np.isnan(y))
     names = _screened_names(recipe, table.cells.column_names)
-    signature = Signature(tuple(_input(table, name, name == model_group(recipe)) for name in names))
+    signature = Signature(tuple(input_of(table, name, name == model_group(recipe)) for name in names))
     values = signature.read_columns({name: table.cells[name] for name in signature.names}, len(table))
     weights = _weights(table, recipe.preprocessing.sample_weight, numbers)
     return Rows(task, signature, values.take(numbers), y[numbers], weights), numbers
@@ -144,7 +144,7 @@ def _screened_names(recipe: Recipe, names: list[str]) -> list[str]:
     return list(dict.fromkeys([*feature_names(recipe, names), *filter(named_like_key, free_names(recipe, names))]))
 
 
-def _input(table: Table, name: str, names_groups: bool) -> Input:
+def input_of(table: Table, name: str, names_groups: bool = False) -> Input:
     column = as_category(table.column(name)) if names_groups else table.column(name)
     if column.type is not ColumnType.CATEGORY:
         return Input(column)

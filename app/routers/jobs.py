@@ -9,7 +9,7 @@ from fastapi.sse import format_sse_event
 from app.learning.progress import Trial
 from app.routers.dependencies import ContextDep, PagingDep, Wait
 from app.routers.downloads import attachment, binary
-from app.routers.routing import READ, WRITE, make_router
+from app.routers.routing import JSON, READ, WRITE, make_router
 from app.schemas.common import Page
 from app.schemas.jobs import JobOut, JobState, WorkerOut
 from app.services import events, jobs
@@ -81,9 +81,10 @@ def follow_job(
     summary="Download a job's output",
     dependencies=[READ],
     response_class=Response,
-    responses=binary(*MEDIA_TYPES.values()),
+    responses=binary(*MEDIA_TYPES.values(), JSON),
 )
 def download_job_output(job_id: str, context: ContextDep) -> Response:
+    """A batch job's predictions, or JSON: an exploration's is typed at `/jobs/{job_id}/exploration`."""
     return attachment(jobs.output(context, job_id))
 
 

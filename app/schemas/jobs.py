@@ -6,6 +6,7 @@ from pydantic import Field, JsonValue
 from app.learning.progress import Progress
 from app.notices import Notice
 from app.schemas.common import Out
+from app.schemas.exploring import Exploration
 
 JobState: TypeAlias = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 
@@ -35,7 +36,7 @@ class JobOut(Out):
     state: JobState
     model: str | None
     progress: Progress
-    result: JobResult | None
+    result: JobResult | Exploration | None
     error: JobError | None
     notices: list[Notice]
     output: str | None = Field(description="The path of the job's download, while there is one.")

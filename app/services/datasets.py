@@ -2,8 +2,10 @@
 
 import hashlib
 import importlib
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import orjson
@@ -33,19 +35,31 @@ MOST_CELLS_SHOWN = 20_000_000
 def store(
     context: Context, source: Path | bytes, options: UploadOptions, token: Idempotency | None = None
 ) -> DatasetOut:
-    """The file is stored first, then its record; a failure in between leaves neither."""
     size, content_hash = _measure(source)
     request = f"{content_hash} {options.model_dump_json()}"
+    if earlier := repeated(context, request, token):
+        return earlier
     with context.db.read() as session:
-        if earlier := idempotency.earlier(session, token, request):
-            return DatasetOut.model_validate(records.find(session, Dataset, earlier))
         like = options.like and records.find(session, Dataset, options.like).table_key
     reading = ReadOptions(options.column_types, **options.model_dump(exclude={"name", "types", "like"}))
     dataset = Dataset(id=Dataset.new_id(), name=options.name or "table", size_bytes=size, content_hash=content_hash)
+    return add(context, dataset, partial(_read, context.storage, source, reading, like, context.limits), request, token)
+
+
+def repeated(context: Context, request: str, token: Idempotency | None) -> DatasetOut | None:
+    """The dataset that this very request has already made."""
+    with context.db.read() as session:
+        earlier = idempotency.earlier(session, token, request)
+        return DatasetOut.model_validate(records.find(session, Dataset, earlier)) if earlier else None
+
+
+def add(
+    context: Context, dataset: Dataset, make: Callable[[], tables.Table], request: str, token: Idempotency | None
+) -> DatasetOut:
+    """`make` runs in a helper. The file is stored first, then its record; a failure in between leaves neither."""
     try:
-        dataset.rows, dataset.columns, dataset.notices = context.helpers.call(
-            _take_in, context.storage, dataset.table_key, source, reading, like, context.limits
-        )
+        described = context.helpers.call(_take_in, context.storage, dataset.table_key, make)
+        dataset.rows, dataset.columns, dataset.notices = described
     except BaseException:
         context.storage.discard(dataset.folder)
         raise
@@ -106,15 +120,21 @@ def _measure(source: Path | bytes) -> tuple[int, str]:
         return source.stat().st_size, hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def _take_in(
-    storage: Storage, key: str, source: Path | bytes, options: ReadOptions, like: str | None, limits: Limits
-) -> tuple[int, tuple[ColumnSummary, ...], tuple[Notice, ...]]:
+def _read(
+    storage: Storage, source: Path | bytes, options: ReadOptions, like: str | None, limits: Limits
+) -> tables.Table:
     from app.tables.reading import read_table
 
     if like:
         with storage.open(like) as file:
             options = replace(options, like=tables.load(file, limit=0).columns)
-    table = read_table(source, options, limits)
+    return read_table(source, options, limits)
+
+
+def _take_in(
+    storage: Storage, key: str, make: Callable[[], tables.Table]
+) -> tuple[int, tuple[ColumnSummary, ...], tuple[Notice, ...]]:
+    table = make()
     with ThreadPoolExecutor(1) as pool, storage.writing(key) as file:
         summary = pool.submit(summarize, table)
         tables.save(table, file)

@@ -19,6 +19,7 @@ from app.models import Dataset, Hold, Job, JobTrial, Version, WorkerRow
 from app.models.jobs import ACTIVE
 from app.notices import Notice
 from app.schemas.common import Page
+from app.schemas.exploring import Exploration
 from app.schemas.jobs import JobError, JobOut, JobResult, WorkerOut
 from app.services import idempotency, queue
 from app.services.context import Context
@@ -27,6 +28,7 @@ from app.services.paging import Paging, page
 from app.services.records import find
 
 STOPPABLE = ("train", "tune")
+RESULTS: dict[str, type[JobResult | Exploration]] = {"explore": Exploration}
 NO_WORKER = Notice("no_worker", "No worker is running, so this job waits. Start one with `fitserve worker`.")
 
 
@@ -122,7 +124,9 @@ def stop(context: Context, job_id: str) -> JobOut:
     with context.db.write() as session:
         job = find(session, Job, job_id, lock=True)
         if job.kind not in STOPPABLE:
-            raise Conflict("not_stoppable", f"A {job.kind} job has no best result so far to keep. Cancel it instead.")
+            raise Conflict(
+                "not_stoppable", f"This {job.kind} job has no best result so far to keep. Cancel it instead."
+            )
         if not job.stop_requested:
             _require_active(job)
             job.stop_requested = True
@@ -149,6 +153,11 @@ def trials_after(context: Context, job_id: str, position: int) -> Sequence[JobTr
 def output(context: Context, job_id: str) -> Download:
     with context.db.read() as session:
         job = find(session, Job, job_id)
+    key = output_key(context, job)
+    return Download(context.storage.open(key), job.id + PurePosixPath(key).suffix, job.output_type or "")
+
+
+def output_key(context: Context, job: Job) -> str:
     if job.state in ACTIVE:
         raise Conflict("job_not_ended", f"The job is still {job.state}. Wait for it with GET /jobs/{job.id}?wait=60.")
     if job.output_type is None:
@@ -156,8 +165,7 @@ def output(context: Context, job_id: str) -> Download:
     if job.output_key is None:
         days = context.settings.output_retention_days
         raise NotFound("output_expired", f"The output was deleted after {days:g} days. Run the job again.")
-    name = job.id + PurePosixPath(job.output_key).suffix
-    return Download(context.storage.open(job.output_key), name, job.output_type)
+    return job.output_key
 
 
 def list_workers(context: Context, paging: Paging) -> Page[WorkerOut]:
@@ -184,7 +192,7 @@ def _show(job: Job, any_worker: bool = True) -> JobOut:
         state=job.state,
         model=job.model,
         progress=job.progress,
-        result=None if job.result is None else JobResult.model_validate(job.result),
+        result=None if job.result is None else RESULTS.get(job.kind, JobResult).model_validate(job.result),
         error=None if job.error_code is None else JobError(code=job.error_code, message=job.error_message or ""),
         notices=[*job.notices, *([NO_WORKER] if job.state in ACTIVE and not any_worker else [])],
         output=job.output_key and f"/jobs/{job.id}/output",

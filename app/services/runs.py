@@ -10,6 +10,7 @@ from app.learning.progress import Monitor
 from app.learning.runner import Runner
 from app.models import Job
 from app.notices import Notice
+from app.schemas.exploring import Exploration
 from app.schemas.jobs import JobResult
 from app.services.context import Context
 
@@ -38,7 +39,7 @@ class Output:
 
 @dataclass(frozen=True)
 class Outcome:
-    result: JobResult
+    result: JobResult | Exploration
     notices: tuple[Notice, ...] = ()
     output: Output | None = None
 

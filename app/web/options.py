@@ -1,4 +1,4 @@
-"""The training form's fields, drawn from the catalogue and the request's own schema."""
+"""The forms' fields, drawn from the catalogue and the request's own schema."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -9,6 +9,8 @@ from pydantic import BaseModel
 
 from app.learning import catalogue
 from app.learning.catalogue import AlgorithmInfo
+from app.learning.exploring.methods import METHODS
+from app.learning.exploring.plan import MethodName
 from app.learning.metrics import METRICS
 from app.learning.options import Preprocessing
 from app.learning.recipe import CrossValidation, Search
@@ -55,6 +57,18 @@ def cross_validation() -> list[Option]:
 @cache
 def search() -> list[Option]:
     return _options("search", Search)
+
+
+def explore_methods() -> dict[str, list[str]]:
+    families = dict.fromkeys(method.family for method in METHODS.values())
+    return {family: [name for name, method in METHODS.items() if method.family == family] for family in families}
+
+
+def exploring(name: MethodName) -> list[Option]:
+    method = METHODS[name]
+    k = Option("k", "k", [], "2 to 10", "How many clusters, or a list to choose among, such as `[3, 5, 8]`.")
+    rows = Option("sample_rows", "sample_rows", [], cell(method.sample_rows), "The most rows to fit on.")
+    return [k] * (method.family == "clusters") + _options("params", method.params) + [rows]
 
 
 def _options(group: str, shape: type[BaseModel]) -> list[Option]:

@@ -11,6 +11,7 @@ from markupsafe import Markup, escape
 from app.learning.metrics import METRICS, Scores
 from app.models.base import now
 from app.notices import headline, readable
+from app.schemas.exploring import Exploration
 from app.schemas.models import VersionOut
 
 UNKNOWN = "–"
@@ -82,6 +83,15 @@ def measured(version: VersionOut) -> Scores:
     return version.metrics.test or version.metrics.cv
 
 
+def gist(found: Exploration) -> str:
+    if found.rule_count is not None:
+        return f"{counted(found.rule_count, 'rule')} in {counted(found.baskets or 0, 'basket')}"
+    rows = counted(found.rows, "row")
+    if found.outlier_count is not None:
+        return f"{counted(found.outlier_count, 'outlier')} in {rows}"
+    return f"{counted(len(found.clusters), 'cluster')} in {rows}" if found.clusters else f"A map of {rows}"
+
+
 def direction(metric: str) -> str:
     return "higher is better" if ALL_METRICS[metric].higher_is_better else "lower is better"
 
@@ -92,6 +102,7 @@ FILTERS: dict[str, Callable[..., object]] = {
     "counted": counted,
     "direction": direction,
     "duration": duration,
+    "gist": gist,
     "heading": heading,
     "headline": headline,
     "json": json.dumps,

@@ -2,11 +2,12 @@
 
 import typer
 
-from app.cli.remote import records, scoring, training
+from app.cli.remote import exploring, records, scoring, training
 
 
 def register(commands: typer.Typer) -> None:
-    for command in (training.train, training.tune, scoring.predict, scoring.evaluate, scoring.explain, records.promote):
+    learning = training.train, training.tune, exploring.explore
+    for command in (*learning, scoring.predict, scoring.evaluate, scoring.explain, records.promote):
         commands.command()(command)
     for group in (records.datasets, records.jobs, records.models, records.keys):
         commands.add_typer(group)

@@ -57,7 +57,7 @@ def _show_dataset(dataset: Mapping[str, Any]) -> None:
 
 def _show_job(job: Mapping[str, Any]) -> None:
     detail = job["error"]["message"] if job["error"] else job["progress"]["message"]
-    version = f" {job['model']} version {job['result']['version']}." if job["result"] else ""
+    version = f" {job['model']} version {job['result']['version']}." if job["result"] and job["model"] else ""
     display.say(f"{job['id']}: {job['state']}. {detail}{version}")
     display.notices(job)
 

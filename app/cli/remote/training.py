@@ -101,9 +101,11 @@ def _request(
     fields: list[str] | None,
 ) -> dict[str, Any]:
     given = {"metric": metric, "ignore": ignore, "time_budget_seconds": budget, "promote": promote or None}
-    body: dict[str, Any] = {"target": target, "algorithm": algorithm} | {
-        k: v for k, v in given.items() if v is not None
-    }
+    body = {"target": target, "algorithm": algorithm} | {k: v for k, v in given.items() if v is not None}
+    return with_fields(body, fields)
+
+
+def with_fields(body: dict[str, Any], fields: list[str] | None) -> dict[str, Any]:
     for path, text in pairs(fields).items():
         *parents, name = path.split(".")
         place = body
@@ -124,12 +126,7 @@ def _run(
     reading: list[str] | None,
     as_json: bool,
 ) -> None:
-    if is_dataset(source):
-        dataset = server.call("GET", "datasets", source)
-    else:
-        dataset = server.upload(source, **pairs(reading))
-        display.note(f"Uploaded {dataset['rows']:,} rows of {len(dataset['columns'])} columns as {dataset['id']}.")
-        display.notices(dataset)
+    dataset = dataset_of(server, source, reading)
     model = model or re.sub(r"[^A-Za-z0-9_-]+", "-", dataset["name"]).strip("-_")[:64] or "model"
     job = follow(server, server.call("POST", kind, json={"dataset": dataset["id"], "model": model} | body))
     version = server.call("GET", "models", model, "versions", job["result"]["version"])
@@ -142,6 +139,15 @@ def _run(
         ["predict", model, rows] if "production" in version["aliases"] else ["promote", model, str(version["version"])]
     )
     return display.say(f"Next: fitserve {shlex.join(step)}")
+
+
+def dataset_of(server: Server, source: str, reading: list[str] | None) -> Any:
+    if is_dataset(source):
+        return server.call("GET", "datasets", source)
+    dataset = server.upload(source, **pairs(reading))
+    display.note(f"Uploaded {dataset['rows']:,} rows of {len(dataset['columns'])} columns as {dataset['id']}.")
+    display.notices(dataset)
+    return dataset
 
 
 def follow(server: Server, job: Any) -> Any:

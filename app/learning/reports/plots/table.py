@@ -7,10 +7,11 @@ from functools import partial
 from typing import Generic, TypeVar
 
 from app.errors import NotFound, suggestion
+from app.learning.exploring.shapes import Charted
 from app.learning.reports.shapes import Evaluation, Scorecard
 from app.learning.reports.version_shapes import Report
 
-S = TypeVar("S", bound=Scorecard, contravariant=True)
+S = TypeVar("S", contravariant=True)
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,16 @@ REPORT_PLOTS: dict[str, Plot[Report]] = {
     "network": Plot("bayesian:network", lambda report: report.network),
     "fitted_curve": Plot("models:surface", lambda report: report.surface and not report.surface.classes),
     "decision_boundary": Plot("models:surface", lambda report: report.surface and report.surface.classes),
+}
+EXPLORATION_PLOTS: dict[str, Plot[Charted]] = {
+    "by_k": Plot("exploring:by_k", lambda found: len(found.by_k or ()) > 1),
+    "map": Plot("exploring:points", lambda found: found.charts.points),
+    "distances": Plot("exploring:distances", lambda found: found.charts.distances),
+    "dendrogram": Plot("exploring:dendrogram", lambda found: found.charts.tree),
+    "explained_variance": Plot("exploring:variance", lambda found: found.components),
+    "scores": Plot("exploring:scores", lambda found: found.charts.scores),
+    "rules": Plot("exploring:rules", lambda found: found.rules),
+    "itemsets": Plot("exploring:itemsets", lambda found: found.itemsets),
 }
 
 

@@ -1,0 +1,50 @@
+"""`fitserve explore`."""
+
+from typing import Annotated, Any
+
+import typer
+
+from app.cli.remote import display
+from app.cli.remote.server import Json, Server, Url
+from app.cli.remote.training import Fields, Reading, Source, dataset_of, follow, with_fields
+
+SHOWN = 20
+TABLES = {
+    "by_k": ("k", "inertia", "silhouette", "adjusted_rand"),
+    "clusters": ("cluster", "rows", "description"),
+    "components": ("explained_variance", "loadings"),
+    "outliers": ("row", "score", "outlier", "reasons"),
+    "rules": ("antecedent", "consequent", "support", "confidence", "lift"),
+}
+
+
+def explore(
+    source: Source,
+    method: Annotated[str, typer.Argument(help="Such as kmeans, pca, outliers or association_rules.")],
+    fields: Fields = None,
+    save: Annotated[bool, typer.Option("--save", help="Store a dataset with each row's findings added.")] = False,
+    reading: Reading = None,
+    url: Url = None,
+    as_json: Json = False,
+) -> None:
+    """Find clusters, a map, outliers or association rules in a table."""
+    server, body = Server(url), with_fields({"method": method}, fields)
+    job = follow(
+        server, server.call("POST", "explore", json={"dataset": dataset_of(server, source, reading)["id"]} | body)
+    )
+    if as_json:
+        display.as_json(server.call("GET", "jobs", job["id"], "exploration"))
+    for name, header in () if as_json else TABLES.items():
+        if found := job["result"].get(name):
+            display.table(header, [[_shown(item[field]) for field in header] for item in found[:SHOWN]])
+            display.say()
+    display.notices(job)
+    display.note(f"The plots are at {server.url}/ui/jobs/{job['id']}")
+    if save:
+        display.note(f"Saved as {server.call('POST', 'jobs', job['id'], 'dataset')['id']}.")
+
+
+def _shown(value: Any) -> object:
+    if not isinstance(value, list | dict):
+        return value
+    return ", ".join(item if isinstance(item, str) else f"{item['column']} = {item['value']}" for item in value)

@@ -1,0 +1,154 @@
+"""Scores how unlike the others each row is, and names the columns that make the oddest so."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.sparse import csr_array, hstack, issparse
+from sklearn.ensemble import IsolationForest
+from sklearn.neighbors import LocalOutlierFactor, NearestNeighbors
+
+from app.arrays import Floats, Ints
+from app.inference.scorers.base import Matrix
+from app.learning.exploring.maps import SHOWN_POINTS, overview
+from app.learning.exploring.methods import OutlierParams
+from app.learning.exploring.shapes import ExplorationCharts, Found, OddCell, OddRow, brief
+from app.learning.exploring.space import Space, dense, space_of
+from app.learning.exploring.subject import Subject
+from app.learning.rows import Rows, sample
+from app.tables.columns import SCALES, ColumnType, Label
+
+MOST_FLAGGED_SHARE = 0.05
+LISTED_ROWS = (10, 1000)
+MOST_REASONS = 3
+LEAST_REASON_SHARE = 0.15
+SHOWN_SCORES = 200
+
+
+@dataclass(frozen=True)
+class Detection:
+    """Higher is odder. `scores` are of the fitted rows, `score` gives others', and above `fence` a row stands out."""
+
+    scores: Floats
+    score: Callable[[Matrix], Floats]
+    fence: float
+
+
+def _by_neighbours(matrix: Matrix, neighbours: int, seed: int) -> Detection:
+    """The mean distance to the nearest rows. Such distances are skewed, so Tukey's outer fence is set on their logs."""
+    index = NearestNeighbors(n_neighbors=neighbours).fit(matrix)
+    scores = index.kneighbors()[0].mean(axis=1)
+    lower, upper = np.quantile(scores, [0.25, 0.75])
+    fence = upper * (2 if upper >= 2 * lower else upper / lower) ** 3
+    return Detection(scores, lambda rows: index.kneighbors(rows)[0].mean(axis=1), max(fence, 1e-6))
+
+
+def _by_density(matrix: Matrix, neighbours: int, seed: int) -> Detection:
+    model = LocalOutlierFactor(neighbours, novelty=True).fit(matrix)
+    return Detection(-model.negative_outlier_factor_, lambda rows: -model.score_samples(rows), -model.offset_)
+
+
+def _by_isolation(matrix: Matrix, neighbours: int, seed: int) -> Detection:
+    """An ordinary row scores up to 0.5, so the library's own fence there flags a sixth of a Gaussian."""
+    model = IsolationForest(random_state=seed).fit(matrix)
+    return Detection(-model.score_samples(matrix), lambda rows: -model.score_samples(rows), 0.6)
+
+
+DETECTORS = {"neighbours": _by_neighbours, "local_outlier_factor": _by_density, "isolation_forest": _by_isolation}
+
+
+def detect(matrix: Matrix, params: OutlierParams, seed: int) -> Detection:
+    return DETECTORS[params.detector](matrix, _neighbours(params, matrix), seed)
+
+
+def find(subject: Subject, fit: Callable[..., Detection]) -> Found:
+    space, params, seed = (
+        _with_strangers_apart(space_of(subject, "Every row has a score.")),
+        subject.params,
+        subject.plan.seed,
+    )
+    detection = fit(space.matrix, params, seed)
+    scores = space.for_every_row(detection.scores, detection.score).astype(np.float32)
+    threshold = float(np.quantile(scores, 1 - (params.contamination or MOST_FLAGGED_SHARE)))
+    threshold = threshold if params.contamination else max(threshold, float(np.float32(detection.fence)))
+    flagged, order = scores > threshold, np.argsort(-scores, kind="stable")
+    oddest = order[: np.clip(flagged.sum(), *LISTED_ROWS)]
+    listed = [
+        OddRow(row=row, score=scores[row], outlier=bool(flagged[row]), reasons=reasons)
+        for row, reasons in zip(
+            oddest.tolist(), _reasons(space, oddest, _neighbours(params, space.matrix)), strict=True
+        )
+    ]
+    shown = np.union1d(sample(np.arange(len(scores)), SHOWN_POINTS - SHOWN_SCORES, seed), oddest[:SHOWN_SCORES])
+    colours = subject.against.of(shown) if subject.against else flagged[shown].tolist()
+    ranks = np.unique(np.geomspace(1, len(scores), SHOWN_SCORES).round().astype(np.int64))
+    charts = ExplorationCharts(
+        points=overview(space, shown, subject.plan.against or "outlier", colours, seed),
+        scores=list(zip(ranks.tolist(), scores[order[ranks - 1]].tolist(), strict=True)),
+    )
+    findings = {"threshold": threshold, "outlier_count": int(flagged.sum()), "outliers": listed}
+    return Found(findings, charts, {"outlier": flagged, "outlier_score": scores})
+
+
+def _neighbours(params: OutlierParams, matrix: Matrix) -> int:
+    asked = "n_neighbors" in params.model_fields_set
+    return min(params.n_neighbors, int(matrix.shape[0]) - 1 if asked else max(int(matrix.shape[0]) // 5, 2))
+
+
+@dataclass(frozen=True)
+class _Strangers:
+    """Adds a column for each text, set where it has no known term. All zeros would be near to every row."""
+
+    columns: list[Ints]
+
+    def apply(self, matrix: Matrix) -> Matrix:
+        blank = np.column_stack([abs(matrix[:, columns]).sum(axis=1) == 0 for columns in self.columns])
+        joined: Matrix = (
+            hstack([matrix, csr_array(2.0 * blank)], "csr") if issparse(matrix) else np.hstack([matrix, 2.0 * blank])
+        )
+        return joined
+
+    def rename(self, names: list[str]) -> list[str]:
+        return names
+
+
+def _with_strangers_apart(space: Space) -> Space:
+    texts = [at for at in space.rows.signature.positions(ColumnType.TEXT) if at in space.sources]
+    if not texts:
+        return space
+    wider = space.then(_Strangers([np.flatnonzero(space.sources == at) for at in texts]))
+    sources = np.concatenate([np.resize(space.sources, space.matrix.shape[1]), texts])
+    return Space(space.rows, space.fitted, wider.features, wider.matrix, sources)
+
+
+def _reasons(space: Space, odd: Ints, neighbours: int) -> Iterator[list[OddCell]]:
+    """A row's squared distance to its nearest rows is a sum over features, and so over the user's columns."""
+    matrix = space.matrix_of(odd)
+    nearest = NearestNeighbors(n_neighbors=neighbours + 1).fit(space.matrix).kneighbors(matrix, return_distance=False)
+    for at, row in enumerate(odd.tolist()):
+        near = nearest[at][space.fitted[nearest[at]] != row][:neighbours]
+        squares = ((dense(space.matrix[near]) - dense(matrix[[at]])) ** 2).sum(axis=0)
+        by_column = np.bincount(space.sources, squares[: len(space.sources)])
+        shares = by_column / (by_column.sum() or 1)
+        least = min(LEAST_REASON_SHARE, shares.max() / 2)
+        heaviest = [source for source in np.argsort(-shares)[:MOST_REASONS].tolist() if shares[source] > least]
+        yield [_cell(space.rows, row, space.fitted[near], source, shares[source]) for source in heaviest]
+
+
+def _cell(rows: Rows, row: int, near: Ints, source: int, share: float) -> OddCell:
+    item, column = rows.signature.inputs[source], rows.values.numbers[:, source]
+    value: Label | None = None
+    nearby: Label | None = None
+    if item.column.type is ColumnType.TEXT:
+        value = rows.values.texts[source][row] or None
+    elif source not in rows.values.texts:
+        value, nearby = item.show(column[row]), item.show(_usual(column[near], item.column.type in SCALES))
+    return OddCell(column=item.column.name, value=brief(value), nearby=brief(nearby), share=share)
+
+
+def _usual(numbers: Floats, is_scale: bool) -> Any:
+    if is_scale:
+        return np.sort(numbers)[(np.count_nonzero(~np.isnan(numbers)) - 1) // 2]
+    distinct, counts = np.unique(numbers, return_counts=True)
+    return distinct[counts.argmax()]

@@ -1,0 +1,115 @@
+"""Association rules: which rows are baskets, and what their frequent itemsets imply."""
+
+import heapq
+import math
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from app.arrays import Ints
+from app.learning.exploring.checks import no_features
+from app.learning.exploring.items import indicators, items_of, separators_of
+from app.learning.exploring.itemsets import Frequent
+from app.learning.exploring.methods import RuleParams
+from app.learning.exploring.shapes import AssociationRule, Found, Itemset
+from app.learning.exploring.subject import Subject
+from app.learning.screening import named_like_key, with_inputs
+from app.learning.splits import group_numbers
+from app.notices import Notice
+
+
+class Rule(NamedTuple):
+    antecedent: tuple[int, ...]
+    consequent: int
+    baskets: int
+    support: float
+    confidence: float
+    lift: float
+    correlation: float
+
+
+def find(subject: Subject, fit: Callable[..., Frequent]) -> Found:
+    params: RuleParams = subject.params
+    basket_of = _baskets(subject)
+    separators = separators_of(subject.rows, params.separator)
+    subject.screen(spared=separators)
+    drawn = subject.draw(basket_of.max() + 1, subject.method.sample_rows, "baskets", "The counts are theirs.")
+    subject.fitted = np.flatnonzero(np.isin(basket_of, drawn))
+    items = items_of(subject.rows.take(subject.fitted), separators, params, subject.plan.preprocessing)
+    total = len(drawn)
+    present = indicators(np.searchsorted(drawn, basket_of[subject.fitted]), total).T.tocsr() @ items.present
+    asked = "min_support" in params.model_fields_set
+    least = max(math.ceil(params.min_support * total - 1e-9), 1 if asked else 2)  # Once is no pattern.
+    found = fit(present, least, params.max_length)
+    rules = list(_rules(found.counts, total, params))
+    commonest = heapq.nlargest(params.max_results, found.counts.items(), lambda pair: pair[1])
+    best = heapq.nlargest(params.max_results, rules, lambda rule: (getattr(rule, params.sort_by), rule.baskets))
+    findings = {
+        "baskets": total,
+        "itemset_count": len(found.counts),
+        "rule_count": len(rules),
+        "itemsets": [
+            Itemset(items=[items.names[at] for at in key], count=n, support=n / total) for key, n in commonest
+        ],
+        "rules": [_named(rule, items.names) for rule in best],
+    }
+    return Found(findings, notices=tuple(_remarks(subject, separators, found, total, bool(rules))))
+
+
+def _baskets(subject: Subject) -> Ints:
+    """Each row's basket. Unless asked, rows are joined only in a table of a repeating id and one other column."""
+    names, table, name = subject.rows.signature.names, subject.table, subject.params.basket
+    keys = list(filter(named_like_key, names)) if len(names) == 2 else []
+    if name is None and len(keys) != 1:
+        return np.arange(len(table))
+    column = table.column(keys[0] if name is None else name)
+    codes = np.unique(group_numbers(column, table.cells[column.name]), return_inverse=True)[1]
+    if name is None and codes.max() + 1 == len(table):
+        return np.arange(len(table))
+    if name is None:
+        message = f"Rows with the same {column.name!r} were taken as one basket."
+        subject.notices.append(Notice("grouped_by_id", message, (column.name,)))
+    if not (others := tuple(at for at, other in enumerate(names) if other != column.name)):
+        raise no_features()
+    subject.rows = with_inputs(subject.rows, others)
+    return codes
+
+
+def _rules(counts: dict[tuple[int, ...], int], total: int, params: RuleParams) -> Iterator[Rule]:
+    for itemset, both in counts.items():
+        for at, consequent in enumerate(itemset if len(itemset) > 1 else ()):
+            antecedent = itemset[:at] + itemset[at + 1 :]
+            left, right = counts[antecedent], counts[consequent,]
+            confidence, lift = both / left, both * total / (left * right)
+            if confidence >= params.min_confidence and lift >= params.min_lift:
+                spread = math.sqrt(left * right * (total - left) * (total - right))
+                correlation = (both * total - left * right) / spread if spread else 0
+                yield Rule(antecedent, consequent, both, both / total, confidence, lift, correlation)
+
+
+def _named(rule: Rule, names: list[str]) -> AssociationRule:
+    return AssociationRule(
+        antecedent=[names[at] for at in rule.antecedent],
+        consequent=[names[rule.consequent]],
+        count=rule.baskets,
+        support=rule.support,
+        confidence=rule.confidence,
+        lift=rule.lift,
+        correlation=rule.correlation,
+    )
+
+
+def _remarks(
+    subject: Subject, separators: dict[str, str], found: Frequent, total: int, any_rule: bool
+) -> Iterator[Notice]:
+    for name, mark in separators.items() if subject.params.separator is None else ():
+        yield Notice("lists_of_items", f"The cells of {name!r} were read as lists, split at {mark!r}.", (name,))
+    if found.raised:
+        floors = ", ".join(f"{least / total:.3g} from length {length}" for length, least in found.raised.items())
+        yield Notice("support_raised", f"There were too many itemsets, so the least support was raised: to {floors}.")
+    if not any_rule:
+        advice = (
+            "Lower `params.min_support` or `params.min_confidence`. If a basket has several rows, set `params.basket`."
+        )
+        yield Notice("no_rules", f"No rule was found. {advice}")
