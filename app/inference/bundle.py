@@ -8,7 +8,7 @@ import numpy as np
 
 from app.arrays import Floats
 from app.errors import Damaged
-from app.inference import composed  # noqa: F401  Stored predictors name its classes.
+from app.inference import composed, vectors  # noqa: F401  Stored predictors name their classes.
 from app.inference.bayesian import GroupedLines
 from app.inference.conformal import Conformal, Cover, Intervals, cover
 from app.inference.histograms import Histograms
@@ -57,6 +57,8 @@ class Bundle:
         """Replays the check rows, since a pickle from another scikit-learn can load and then answer wrongly."""
         bundle = unpack(data, Bundle)
         libraries = bundle.provenance.libraries
+        if bundle.signature.encoder:
+            bundle.signature.encoder.verify()
         try:
             outputs = bundle.predictor.predict(bundle.check_values)
         except Exception as error:

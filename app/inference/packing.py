@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from app.errors import Damaged
+from app.inference.vectored import Vectored
 
 FORMAT = 1
 MANIFEST = "manifest.json"
@@ -63,18 +64,28 @@ class _Packer:
 
     def _describe(self, part: Any) -> object:
         if isinstance(part, np.ndarray) and part.dtype == object:
-            return {"kind": "strings", "items": part.tolist()}
+            return self._strings(part.tolist())
         if isinstance(part, np.ndarray):
             np.save(buffer := io.BytesIO(), part, allow_pickle=False)
             self.files[name := f"arrays/{len(self.files)}.npy"] = buffer.getvalue()
             return {"kind": "array", "file": name}
         if isinstance(part, bytes):
-            self.files[name := f"blobs/{len(self.files)}"] = part
-            return {"kind": "bytes", "file": name}
+            return {"kind": "bytes", "file": self._blob(part)}
         if _KINDS.get(type(part).__name__) is not type(part):
             raise TypeError(f"{type(part)} is not packable")
         names = ["value"] if isinstance(part, Enum) else [f.name for f in dataclasses.fields(part) if f.init]
         return {"kind": type(part).__name__, "fields": {name: self.refer(getattr(part, name)) for name in names}}
+
+    def _strings(self, items: list[Any]) -> object:
+        if not any(isinstance(item, Vectored) for item in items):
+            return {"kind": "strings", "items": items}
+        return {"kind": "vectored", "items": items, "file": self._blob(b"".join(one.vector for one in items if one))}
+
+    def _blob(self, content: bytes) -> str:
+        """Equal ones are stored once, as are the weights that several targets' bundles embed texts with."""
+        name = next((name for name, other in self.files.items() if other == content), f"blobs/{len(self.files)}")
+        self.files[name] = content
+        return name
 
 
 def unpack(data: bytes, kind: type[T], *other_kinds: type[T]) -> T:
@@ -113,6 +124,8 @@ def _build(archive: zipfile.ZipFile) -> object:
         match part["kind"]:
             case "strings":
                 built.append(np.array(part["items"], dtype=object))
+            case "vectored":
+                built.append(_vectored(part["items"], read(part["file"])))
             case "array":
                 built.append(np.load(io.BytesIO(read(part["file"])), allow_pickle=False))
             case "bytes":
@@ -120,3 +133,9 @@ def _build(archive: zipfile.ZipFile) -> object:
             case kind:
                 built.append(_KINDS[kind](**{name: resolve(field) for name, field in part["fields"].items()}))
     return resolve(manifest["root"])
+
+
+def _vectored(items: list[str], vectors: bytes) -> object:
+    """Each item that is not empty has a vector, and all are equally long."""
+    size, file = len(vectors) // (len(items) - items.count("")), io.BytesIO(vectors)
+    return np.array([item and Vectored.of(item, file.read(size)) for item in items], dtype=object)

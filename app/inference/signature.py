@@ -1,21 +1,26 @@
 """The columns that a version takes, and the one way from their raw cells to typed values."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from app.arrays import Floats, Ints, Objects
 from app.errors import Fault, Invalid, suggestion
+from app.inference.encoder import Encoder
 from app.inference.packing import packable
 from app.inference.quick_reading import QuickReader
 from app.inference.values import UNSEEN, Values
+from app.inference.vectored import Vectored
 from app.notices import Notice
 from app.tables.cells import ARROW
 from app.tables.columns import Cells, Column, ColumnType, Label
+from app.tables.images import as_png, brightness
 
 MOST_SUGGESTED = 1000
+# What a cell may well take to read. A few bytes can hold a large image, so a request's size does not tell.
+IMAGE_SECONDS, EMBEDDING_SECONDS = 0.003, 0.025
 
 packable(Column)
 packable(ColumnType)
@@ -24,17 +29,22 @@ packable(ColumnType)
 @packable
 @dataclass(frozen=True)
 class Input:
-    """A column as training saw it. `levels` are a category's keys, commonest first."""
+    """A column as training saw it. `levels` are a category's keys, commonest first. `encoder` embeds a text."""
 
     column: Column
     levels: tuple[str, ...] = ()
+    encoder: Encoder | None = None
 
     @cached_property
     def codes(self) -> dict[object, float]:
         return {level: float(code) for code, level in enumerate(self.levels)}
 
     def read(self, cells: Cells) -> tuple[Floats, Objects | None]:
-        """The column of `Values.numbers` and, for a text, its texts."""
+        """The column of `Values.numbers` and, for a text or an image, that of `Values.texts`."""
+        if self.column.type is ColumnType.IMAGE:
+            positions, pixels = self.column.read_pixels(cells)
+            images = [Vectored.of_pixels(each) if each else "" for each in pixels]
+            return brightness([*pixels, None])[positions], np.array([*images, ""], dtype=object)[positions]
         if self.column.type not in (ColumnType.CATEGORY, ColumnType.TEXT):
             return self.column.read_numbers(cells), None
         # A missing cell has position -1, which takes the item added at the end.
@@ -42,7 +52,14 @@ class Input:
         if self.column.type is ColumnType.CATEGORY:
             return np.array([*(self.codes.get(key, UNSEEN) for key in distinct), np.nan])[positions], None
         lengths = np.array([*(len(str(text)) for text in distinct), np.nan])
-        return lengths[positions], np.array([*distinct, ""], dtype=object)[positions]
+        texts = np.array([*distinct, ""], dtype=object)
+        return lengths[positions], (self.encoder.embedded(texts) if self.encoder else texts)[positions]
+
+    def show_text(self, text: str) -> str | None:
+        """An item of `Values.texts` as the user could send it."""
+        if isinstance(text, Vectored) and self.column.type is ColumnType.IMAGE:
+            return as_png(text.vector, self.column.shape)
+        return str(text) or None
 
     def show(self, number: float) -> Label | None:
         """An item of `Values.numbers` as the user would write it; not for texts."""
@@ -51,6 +68,19 @@ class Input:
         if self.column.type is ColumnType.CATEGORY:
             return None if number == UNSEEN else self.column.show(self.levels[int(number)])
         return self.column.show(float(number))
+
+
+class _NoShortCut(QuickReader):
+    """Beside decoding or embedding, it would save nothing."""
+
+    def by_rows(self, rows: Sequence[Mapping[str, object]]) -> None:
+        return None
+
+    def by_columns(self, columns: Sequence[Cells], rows: int) -> None:
+        return None
+
+    def from_arrow(self, position: int, cells: Cells) -> None:
+        return None
 
 
 @packable
@@ -65,6 +95,25 @@ class Signature:
     @cached_property
     def columns(self) -> tuple[Column, ...]:
         return tuple(item.column for item in self.inputs)
+
+    @cached_property
+    def encoder(self) -> Encoder | None:
+        return next((item.encoder for item in self.inputs if item.encoder), None)
+
+    @cached_property
+    def media_seconds(self) -> float:
+        """To decode a row's images and embed its texts; 0 if it has neither."""
+        embedded = sum(item.encoder is not None for item in self.inputs)
+        return IMAGE_SECONDS * len(self.positions(ColumnType.IMAGE)) + EMBEDDING_SECONDS * embedded
+
+    def with_encoder(self, encoder: Encoder | None) -> "Signature":
+        inputs = (replace(one, encoder=encoder) if one.column.type is ColumnType.TEXT else one for one in self.inputs)
+        return Signature(tuple(inputs))
+
+    def embedded(self, values: Values) -> Values:
+        """For values that were not read by this signature, or whose texts were changed since."""
+        made = {at: item.encoder.embedded(values.texts[at]) for at, item in enumerate(self.inputs) if item.encoder}
+        return replace(values, texts=values.texts | made)
 
     def positions(self, *types: ColumnType) -> list[int]:
         return [position for position, item in enumerate(self.inputs) if item.column.type in types]
@@ -103,7 +152,7 @@ class Signature:
 
     @cached_property
     def _quick(self) -> QuickReader:
-        return QuickReader(self.inputs)
+        return (_NoShortCut if self.media_seconds else QuickReader)(self.inputs)
 
     def _read_each(self, cells: Sequence[Cells], rows: int) -> Values:
         numbers = np.empty((rows, len(self.inputs)))

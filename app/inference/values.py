@@ -18,7 +18,8 @@ class Values:
     """`numbers` is row-major, with one column for each input of the signature and NaN for missing.
 
     A boolean is 0 or 1, a date its seconds since 1970 in UTC, a category the position of its level or UNSEEN,
-    and a text its length. `texts` has the texts themselves by input position, with "" for missing.
+    a text its length, and an image its brightness. `texts` has the texts themselves by input position, with "" for
+    missing. Images are there too: they, and texts that are embedded, are `Vectored`.
     """
 
     numbers: Floats

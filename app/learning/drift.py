@@ -21,6 +21,8 @@ HEAVY_SHARE = 0.05
 # Levels are ranked by their training counts, so those of rare ones are too high by luck.
 LEVEL_ROWS = 10
 
+MEASURES = {ColumnType.TEXT: "length ", ColumnType.IMAGE: "brightness "}
+
 LEAST_ROWS = 100
 THRESHOLD = 0.1
 FALSE_ALARMS = 0.001
@@ -144,7 +146,7 @@ def _input_labels(item: Input, edges: Floats) -> dict[int, str]:
         return {int(edges.searchsorted(value, "right")): str(text_of(column.show(value))) for value in (0.0, 1.0)}
     if column.type is ColumnType.DATETIME:
         return _ranges(edges, [str(column.show(round(edge))) for edge in edges.tolist()], "")
-    return _ranges(edges, [f"{edge:.6g}" for edge in edges], "length " * (column.type is ColumnType.TEXT))
+    return _ranges(edges, [f"{edge:.6g}" for edge in edges], MEASURES.get(column.type, ""))
 
 
 def _named(names: list[str], count: int) -> dict[int, str]:

@@ -12,7 +12,7 @@ class Options(BaseModel):
 ImputeMethod: TypeAlias = Literal["median", "mean", "most_frequent", "constant", "drop_rows", "none"]
 ScaleMethod: TypeAlias = Literal["standard", "minmax", "robust", "quantile", "none"]
 EncodeMethod: TypeAlias = Literal["onehot", "ordinal", "target", "mixed", "native"]
-TextMethod: TypeAlias = Literal["tfidf", "counts", "binary"]
+TextMethod: TypeAlias = Literal["tfidf", "counts", "binary", "embedding"]
 OutlierMethod: TypeAlias = Literal["clip", "drop_rows"]
 SelectMethod: TypeAlias = Literal["variance", "correlation", "univariate", "stepwise", "l1", "importance"]
 ReduceMethod: TypeAlias = Literal["pca", "kernel_pca", "svd", "lda", "cca", "nystroem"]
@@ -60,6 +60,8 @@ class Text(Options):
     def _ordered(self) -> Self:
         if not 1 <= self.ngrams[0] <= self.ngrams[1] <= 8:
             raise ValueError("`ngrams` must be [shortest, longest], from 1 to 8")
+        if self.method == "embedding" and self.model_dump(exclude_defaults=True).keys() - {"method"}:
+            raise ValueError("`embedding` has no settings: the operator chooses its model")
         return self
 
 
@@ -130,3 +132,12 @@ class Preprocessing(Options):
                 settings = {"method": dict(step)["method"]} | shown[name]
                 shown[name] = settings if len(settings) > 1 else settings["method"]
         return shown
+
+
+def names_embedding(options: object, key: str = "") -> bool:
+    """Whether a recipe's JSON asks for it anywhere: in its own options, a member's, or a search space."""
+    if isinstance(options, dict):
+        return any(names_embedding(value, name) for name, value in options.items())
+    if isinstance(options, list):
+        return any(names_embedding(item, key) for item in options)
+    return options == "embedding" and key.rpartition(".")[2] in ("text", "method")

@@ -16,6 +16,7 @@ from app.tables.summary import ColumnSummary
 MATRIX_COPIES = 3
 MOST_FITS = 5000
 DENSE_TERMS = 300
+EMBEDDING_WIDTH = 384  # The default model's.
 DATE_COLUMNS = 10
 
 
@@ -88,8 +89,11 @@ def _matrix_width(candidate: Candidate, features: Sequence[ColumnSummary]) -> in
     options = candidate.preprocessing
     encode = options.encode or Encode()
     terms = 0 if candidate.entry.diet.sparse else (options.text and options.text.max_terms) or DENSE_TERMS
+    terms = EMBEDDING_WIDTH if options.text and options.text.method == "embedding" else terms
 
     def width(column: ColumnSummary) -> int:
+        if column.shape:
+            return math.prod(column.shape)
         if column.type is ColumnType.CATEGORY:
             fits = encode.method == "onehot" or (encode.method == "mixed" and column.distinct <= encode.max_levels)
             return min(column.distinct, encode.max_levels) if fits else 1

@@ -18,7 +18,7 @@ class UploadOptions(In):
     name: Short | None = Field(None, description="Default: the file's name without its endings.")
     types: str | None = Field(
         None,
-        description="A JSON object from column to `number`, `category`, `boolean`, `datetime` or `text`.",
+        description="A JSON object from column to `number`, `category`, `boolean`, `datetime`, `text` or `image`.",
         examples=['{"zip": "category"}'],
     )
     delimiter: Short | None = Field(None, description="One character, or `tab`.", examples=[";"])

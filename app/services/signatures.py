@@ -19,6 +19,7 @@ CELLS = {
     ColumnType.CATEGORY: ("string", "A category; one that training never saw is scored as unknown."),
     ColumnType.DATETIME: ("string", "A date or time in ISO 8601; UTC unless it says otherwise."),
     ColumnType.TEXT: ("string", "Free text."),
+    ColumnType.IMAGE: ("string", "An image file's bytes, in base64 or as a data URI."),
 }
 
 

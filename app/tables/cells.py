@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from app.arrays import Bools, Floats, Ints
+from app.tables.images import bytes_as_text
 
 Arrow: TypeAlias = pa.Array | pa.ChunkedArray
 Cells: TypeAlias = Sequence[object] | pa.Array | pa.ChunkedArray
@@ -45,7 +46,7 @@ def text_of(cell: object) -> str | None:
     if isinstance(cell, int | timedelta | UUID):
         return str(cell)
     if isinstance(cell, bytes):
-        return text_of(cell.decode())
+        return text_of(bytes_as_text(cell))
     if isinstance(cell, np.generic):
         return text_of(cell.item())
     raise ValueError("A cell holds one value, not a list or an object.")

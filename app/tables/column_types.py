@@ -72,7 +72,7 @@ def conform(cells: pa.Table, expected: Sequence[Column], options: ReadOptions) -
 
 def as_values(column: Column, cells: Arrow) -> pa.Array:
     """Cells as natively typed values, which every column of this type reads alike."""
-    if column.type in (ColumnType.CATEGORY, ColumnType.TEXT):
+    if column.type in (ColumnType.CATEGORY, ColumnType.TEXT, ColumnType.IMAGE):
         positions, distinct = column.read_distinct(cells)
         return pa.array(distinct, pa.large_string()).take(pa.array(positions, mask=positions < 0))
     numbers = pa.array(column.read_numbers(cells), from_pandas=True)

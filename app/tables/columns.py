@@ -8,13 +8,14 @@ from contextlib import suppress
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 import pyarrow as pa
 
 from app.arrays import Floats, Ints
 from app.errors import Fault, Invalid
+from app.tables import images
 from app.tables.cells import (
     ARROW,
     LARGEST_EXACT,
@@ -32,6 +33,7 @@ from app.tables.cells import Cells as Cells
 from app.tables.dates import EARLIEST, LATEST, parse_date, parse_dates, show_date, to_seconds
 from app.tables.numerals import LARGEST, parse_number, parse_numbers
 
+T = TypeVar("T")
 Label: TypeAlias = str | int | float | bool
 
 BOOLEAN_PAIRS = (("false", "true"), ("no", "yes"), ("off", "on"), ("n", "y"), ("f", "t"), ("0", "1"))
@@ -51,6 +53,7 @@ class ColumnType(StrEnum):
     BOOLEAN = "boolean"
     DATETIME = "datetime"
     TEXT = "text"
+    IMAGE = "image"
 
 
 SCALES = (ColumnType.NUMBER, ColumnType.DATETIME)
@@ -70,9 +73,11 @@ class Column:
     spellings: tuple[str, ...] = ()  # A boolean's own false and true; or category keys that match in any case.
     numeric_keys: bool = False
     is_index: bool = False
+    shape: tuple[int, ...] = ()  # The height, width and channels that images are read at.
+    most_pixels: int = 0
 
     def read_cell(self, cell: object) -> float | str | None:
-        """A number, 0 or 1, seconds since 1970, a category's key or a text. Raises ValueError with the reason."""
+        """A number, 0 or 1, seconds since 1970, a category's key, a text or base64. ValueError says why not."""
         is_number = isinstance(cell, _NUMBERS) and -LARGEST <= cell <= LARGEST and not isinstance(cell, bool)
         if is_number and self.type is ColumnType.NUMBER:
             return float(cell)  # type: ignore[arg-type]
@@ -85,6 +90,8 @@ class Column:
             return unicodedata.normalize("NFC", text)
         if text.lower() in self._nulls:
             return None
+        if self.type is ColumnType.IMAGE:
+            return text
         if self.type is ColumnType.NUMBER:
             return self._number(text, self.decimal if isinstance(cell, str | bytes) else ".")
         return self._boolean(text) if self.type is ColumnType.BOOLEAN else self._date(text)
@@ -93,11 +100,11 @@ class Column:
         """For a number, boolean or datetime column; NaN where a cell is missing."""
         numbers = self._read_common(cells)
         if numbers is None:
-            positions, values = self._read_each(cells)
+            positions, values = self._read_each(self.read_cell, cells)
             return np.array([*values, None], np.float64)[positions]
         rest = np.flatnonzero(np.isnan(numbers))
         if len(rest) > getattr(cells, "null_count", 0):
-            positions, values = self._read_each(_take(cells, rest), rest)
+            positions, values = self._read_each(self.read_cell, _take(cells, rest), rest)
             numbers[rest] = np.array([*values, None], np.float64)[positions]
         return numbers
 
@@ -107,10 +114,14 @@ class Column:
             numbers, positions = np.unique(self.read_numbers(cells), return_inverse=True)
             known = numbers[~np.isnan(numbers)]
             return np.where(positions < len(known), positions, -1), known.tolist()
-        positions, values = self._read_each(cells)
+        positions, values = self._read_each(self.read_cell, cells)
         distinct: dict[float | str, int] = {}
         merged = [-1 if value is None else distinct.setdefault(value, len(distinct)) for value in values]
         return np.array([*merged, -1], np.int64)[positions], list(distinct)
+
+    def read_pixels(self, cells: Cells) -> tuple[Ints, list[bytes | None]]:
+        """For an image column: each row's position in a list, -1 or that of a None where it is missing."""
+        return self._read_each(self._pixels, cells)
 
     def show(self, value: float | str | None) -> Label | None:
         """A value from `read_cell` as replies give it."""
@@ -141,6 +152,11 @@ class Column:
             return text_of(float(text)) if FRACTION.fullmatch(text) else text
         text = unicodedata.normalize("NFC", text).replace("\u00a0", " ")
         return self._spelled.get(text.casefold(), text)
+
+    def _pixels(self, cell: object) -> bytes | None:
+        if (text := self.read_cell(cell)) is None:
+            return None
+        return images.pixels_of(images.as_seen(images.opened(str(text), self.most_pixels)), self.shape)
 
     def _number(self, text: str, decimal: str) -> float:
         number = parse_number(text, decimal)
@@ -194,17 +210,17 @@ class Column:
             return parse_dates(cells, self.date_order)
         return None
 
-    def _read_each(self, cells: Cells, rows: Ints | None = None) -> tuple[Ints, list[float | str | None]]:
-        """`read_cell` on each distinct cell. `rows` are the cells' row numbers, where they are not 0, 1, 2..."""
+    def _read_each(self, read: Callable[[Any], T], cells: Cells, rows: Ints | None = None) -> tuple[Ints, list[T]]:
+        """Reads each distinct cell. `rows` are the cells' row numbers, where they are not 0, 1, 2..."""
         try:
             positions, distinct = _distinct(cells)
         except (pa.ArrowException, OverflowError, ValueError) as error:
             message = f"Column {self.name!r} holds values that cannot be read as a {self.type} ({error})."
             raise Invalid("bad_cell", message, [Fault(message, self.name)]) from error
         try:
-            return positions, list(map(self.read_cell, distinct))
+            return positions, list(map(read, distinct))
         except ValueError:
-            reasons = {n: reason for n, cell in enumerate(distinct) if (reason := refusal(self.read_cell, cell))}
+            reasons = {n: reason for n, cell in enumerate(distinct) if (reason := refusal(read, cell))}
         bad = np.flatnonzero(np.isin(positions, list(reasons)))
         faults = []
         for place in bad[:MOST_FAULTS].tolist():

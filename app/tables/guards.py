@@ -27,6 +27,11 @@ def check_shape(rows: int, columns: int, limits: Limits) -> None:
     check_bytes(rows * columns, limits)  # Sparse and compressed formats can name far more cells than they hold.
 
 
+def check_image_count(count: int, limits: Limits) -> None:
+    if count > limits.max_images:
+        raise Invalid("too_many_images", f"The file has {count:,} images. {limits.describe('max_images')}")
+
+
 def check_names(names: Sequence[str]) -> None:
     positions: dict[str, int] = {}
     for position, name in enumerate(names, 1):

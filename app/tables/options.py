@@ -20,6 +20,7 @@ class ReadOptions:
     sheet: str | None = None
     like: tuple[Column, ...] = ()
     keep_blank_rows: bool = False
+    from_folders: bool = False  # Set by the reader of a zip of images.
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "types", {name: ColumnType(kind) for name, kind in self.types.items()})

@@ -8,6 +8,7 @@ from app.arrays import Floats, Ints
 from app.errors import Fault, Invalid
 from app.tables.cells import Arrow
 from app.tables.columns import Column, ColumnType, Label
+from app.tables.images import brightness
 from app.tables.summary import LONGEST_LABEL
 from app.tables.table import Table
 
@@ -36,7 +37,7 @@ class AgainstTarget:
 
 @dataclass(frozen=True)
 class ColumnProfile:
-    """The histogram of a text is of its length in characters."""
+    """The histogram of a text is of its length in characters, and that of an image of its brightness."""
 
     name: str
     type: ColumnType
@@ -74,8 +75,8 @@ def profile(table: Table, target: str | None = None) -> Profile:
 
 def _read_target(column: Column, cells: Arrow) -> tuple[Floats, tuple[Label | None, ...] | None]:
     """The values themselves, or positions among the classes."""
-    if column.type in (ColumnType.TEXT, ColumnType.DATETIME):
-        message = f"{column.name!r} is a {column.type} column. A target is a number, a category or a boolean."
+    if column.type in (ColumnType.TEXT, ColumnType.DATETIME, ColumnType.IMAGE):
+        message = f"{column.name!r} is of type {column.type}. A target is a number, a category or a boolean."
         raise Invalid("bad_target", message, [Fault(message, column.name)])
     bins, histogram = _bin(column, cells)
     if histogram.values is None or (column.type is ColumnType.NUMBER and len(histogram.values) > 2):
@@ -97,6 +98,9 @@ def _bin(column: Column, cells: Arrow) -> tuple[Ints, Histogram]:
         positions, texts = column.read_distinct(cells)
         lengths = np.array([*(len(str(text)) for text in texts), np.nan])
         return _bin_numbers(Column(column.name, ColumnType.NUMBER), lengths[positions])
+    if column.type is ColumnType.IMAGE:
+        positions, pixels = column.read_pixels(cells)
+        return _bin_numbers(Column(column.name, ColumnType.NUMBER), brightness([*pixels, None])[positions])
     return _bin_numbers(column, column.read_numbers(cells))
 
 

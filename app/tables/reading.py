@@ -1,5 +1,6 @@
 """From a file's bytes to a table. The format is told from the content, never from a name."""
 
+import base64
 import gzip
 import io
 import re
@@ -20,9 +21,12 @@ from app.limits import MB, Limits
 from app.notices import Notice
 from app.tables.cells import is_numeric, plain
 from app.tables.column_types import conform
-from app.tables.columns import Column
+from app.tables.columns import Column, ColumnType
 from app.tables.delimited import find_delimiter, read_delimited
 from app.tables.guards import check_bytes, check_cell_lengths, check_names, check_shape, gather, unreadable
+from app.tables.image_columns import surveyed, with_images_surveyed
+from app.tables.image_folders import FILE, IMAGE, is_picture, read_image_folders
+from app.tables.images import is_image
 from app.tables.options import ReadOptions as ReadOptions
 from app.tables.records import ARFF_START, JSON_START, read_arff, read_json, to_array
 from app.tables.table import Table, from_cells
@@ -53,7 +57,7 @@ def read_table(source: Path | bytes, options: ReadOptions, limits: Limits) -> Ta
     cells, options, notices = _read(source, options, limits, [column.name for column in options.like])
     if not cells.num_rows:
         raise Invalid("no_rows", "The table has no rows. Send at least one under the header.")
-    return from_cells(cells, options, notices)
+    return with_images_surveyed(from_cells(cells, options, notices), options.from_folders, limits)
 
 
 def read_cells(
@@ -65,6 +69,8 @@ def read_cells(
     """
     options = replace(options, keep_blank_rows=True)
     cells, options, notices = _read(source, options, limits, [column.name for column in expected])
+    if options.from_folders:  # So that a fault is told by its file, and not by its row.
+        surveyed(Column(IMAGE, ColumnType.IMAGE), cells[IMAGE], cells[FILE], limits)
     cells, remarks = conform(cells, expected, options)
     return cells, notices + remarks
 
@@ -83,7 +89,7 @@ def _read(
         raise unreadable(f"The file is damaged or cut short ({reason}). Save or send it again.") from error
     check_shape(cells.num_rows, cells.num_columns, limits)
     check_names(cells.column_names)
-    check_cell_lengths(cells, limits)
+    check_cell_lengths(cells.drop_columns([IMAGE]) if options.from_folders else cells, limits)
     return cells, options, notices
 
 
@@ -91,6 +97,14 @@ def _split(
     source: Path | bytes, options: ReadOptions, limits: Limits, expected: Sequence[str]
 ) -> tuple[pa.Table, ReadOptions, list[Notice]]:
     data = _unpack(source.read_bytes() if isinstance(source, Path) else source, limits)
+    if isinstance(data, zipfile.ZipFile):
+        if pictures := read_image_folders(data, options, limits):
+            return pictures
+        names = _members(data)
+        raise unreadable(
+            f"The zip file must hold one table, but has {len(names)} files: {names[:5]}. "
+            "Images need one folder for each label."
+        )
     if data.startswith((_PARQUET, _ARROW_FILE, _ARROW_STREAM)):
         return _read_arrow(data, limits), options, []
     if data.startswith((_ZIP, _XLS)):
@@ -118,8 +132,8 @@ def _split(
     return cells, options, notices + remarks
 
 
-def _unpack(data: bytes, limits: Limits) -> bytes:
-    """Out of gzip or zip, twice at most: a zipped workbook is a zip in a zip."""
+def _unpack(data: bytes, limits: Limits) -> bytes | zipfile.ZipFile:
+    """Out of gzip or zip, twice at most: a zipped workbook is a zip in a zip. A zip of no one table stays as it is."""
     for _ in range(2):
         if data.startswith(_GZIP):
             data = _read_within(gzip.GzipFile(fileobj=io.BytesIO(data)), limits)
@@ -128,13 +142,17 @@ def _unpack(data: bytes, limits: Limits) -> bytes:
             check_bytes(sum(member.file_size for member in archive.infolist()), limits)
             if _WORKBOOK_PARTS.intersection(archive.namelist()):
                 return data
-            names = [name for name in archive.namelist() if not _BESIDE_THE_TABLE.search(name)] or archive.namelist()
-            if len(names) != 1:
-                raise unreadable(f"The zip file must hold one table, but has {len(names)} files: {names[:5]}.")
+            names = _members(archive)
+            if len(names) != 1 or is_picture(archive, archive.getinfo(names[0])):
+                return archive
             data = _read_within(archive.open(names[0]), limits)
     if data.startswith(_ZIP):
         raise unreadable("The file is an archive within archives. Unpack it first.")
     return data
+
+
+def _members(archive: zipfile.ZipFile) -> list[str]:
+    return [name for name in archive.namelist() if not _BESIDE_THE_TABLE.search(name)] or archive.namelist()
 
 
 def _read_within(file: IO[bytes] | gzip.GzipFile, limits: Limits) -> bytes:
@@ -188,7 +206,15 @@ def _flat(column: pa.ChunkedArray) -> pa.ChunkedArray:
     column = plain(column)
     if column.type in _USUAL or is_numeric(column) or pa.types.is_timestamp(column.type):
         return column
-    return pa.chunked_array([to_array(column.to_pylist())])
+    return pa.chunked_array([to_array(_with_images_as_text(column.to_pylist()))])
+
+
+def _with_images_as_text(cells: list[object]) -> Sequence[object]:
+    """Binary cells, alone or beside their path as Hugging Face's datasets hold them. A broken one is named later."""
+    files = [cell.get("bytes") if isinstance(cell, dict) else cell for cell in cells]
+    if not any(isinstance(file, bytes) and is_image(file) for file in files):
+        return cells
+    return [base64.b64encode(file).decode() if isinstance(file, bytes) else file for file in files]
 
 
 def _names(names: Sequence[str]) -> list[str]:

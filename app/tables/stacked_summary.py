@@ -31,4 +31,5 @@ def _stacked(parts: Sequence[ColumnSummary]) -> ColumnSummary:
         min=ends[0] if ends else None,
         max=ends[-1] if ends else None,
         top=tuple(Frequency(*pair) for pair in counts.most_common(MOST_TOP)) or None,
+        shape=filled[0].shape,
     )

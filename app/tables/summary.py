@@ -25,7 +25,7 @@ class Frequency:
 
 @dataclass(frozen=True)
 class ColumnSummary:
-    """Numbers have `mean`, `min` and `max`; dates the last two; categories and booleans have `top`."""
+    """Numbers have `mean`, `min` and `max`; dates the last two; categories and booleans `top`; images `shape`."""
 
     name: str
     type: ColumnType
@@ -35,6 +35,7 @@ class ColumnSummary:
     min: Label | None = None
     max: Label | None = None
     top: tuple[Frequency, ...] | None = None
+    shape: tuple[int, ...] | None = None
 
 
 def summarize(table: Table) -> tuple[ColumnSummary, ...]:
@@ -44,6 +45,9 @@ def summarize(table: Table) -> tuple[ColumnSummary, ...]:
 def summarize_column(column: Column, cells: Arrow) -> ColumnSummary:
     if column.type in SCALES:
         return _summarize_scale(column, cells)
+    if column.type is ColumnType.IMAGE:
+        positions, files = column.read_distinct(cells)
+        return ColumnSummary(column.name, column.type, int((positions < 0).sum()), len(files), shape=column.shape)
     positions, raw = encode(cells)
     counts = np.bincount(positions + 1, minlength=len(raw) + 1)[1:]
     places, values = _read_distinct(column, raw)

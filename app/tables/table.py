@@ -117,9 +117,14 @@ def _stack_column(parts: list[tuple[Column, Arrow]]) -> tuple[Column, Arrow]:
         cells = pa.chunked_array([part if part.type == kind else pa.nulls(len(part), kind) for part in values])
         null_words = tuple(sorted({word for column in filled for word in column.null_words}))
         return replace(filled[0], null_words=null_words, has_time=any(c.has_time for c in filled)), cells
+    if ColumnType.IMAGE in types:
+        message = f"The datasets cannot be stacked: {first.name!r} holds images in only some of them."
+        raise Invalid("different_columns", message, [Fault(message, first.name)])
     # The parts disagree, so the whole column decides, as if it had come in one file.
     texts = pa.table({first.name: pa.chunked_array([_as_texts(*part) for part in parts])})
     kept = {first.name: ColumnType.TEXT} if types == {ColumnType.TEXT} else {}
+    if types == {ColumnType.CATEGORY} and all(column.is_index for column in filled):
+        return Column(first.name, ColumnType.CATEGORY, is_index=True), texts[0]
     return from_cells(texts, ReadOptions(types=kept)).columns[0], texts[0]
 
 

@@ -26,6 +26,7 @@ from app.tables.cells import (
 )
 from app.tables.columns import BOOLEAN_PAIRS, FRACTION, TRUTH, WHOLE, Column, ColumnType, refusal
 from app.tables.dates import ORDERS, by_format, order_of, parse_dates
+from app.tables.images import holds_image
 from app.tables.numerals import LARGEST, SYMBOLS, cast_numbers, parse_number, parse_numbers
 
 MOST_STRAYS = 100  # Distinct cells of another kind that a column of numbers or dates may have.
@@ -85,6 +86,14 @@ def _tally(cells: Arrow) -> tuple[pa.Array, Ints]:
     texts = pc.utf8_trim_whitespace(texts)
     filled = ~to_bools(pc.is_in(texts, pa.array([*BLANKS, None], texts.type)))
     return (texts, counts) if filled.all() else (texts.filter(filled), counts[filled])
+
+
+def _as_image(evidence: Evidence) -> Verdict | None:
+    """Later, each is opened, and a broken one is named."""
+    first = [text for text in evidence.texts[:3].to_pylist() if text.lower() not in NULL_WORDS]
+    if evidence.wanted or (first and all(map(holds_image, first))):
+        return Verdict((Column(evidence.name, ColumnType.IMAGE),))
+    return None
 
 
 def _as_boolean(evidence: Evidence) -> Verdict | None:
@@ -193,6 +202,7 @@ def _as_category(evidence: Evidence) -> Verdict | None:
 
 
 RULES: dict[ColumnType, Callable[[Evidence], Verdict | None]] = {
+    ColumnType.IMAGE: _as_image,
     ColumnType.BOOLEAN: _as_boolean,
     ColumnType.NUMBER: _as_number,
     ColumnType.DATETIME: _as_datetime,

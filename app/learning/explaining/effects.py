@@ -23,7 +23,7 @@ def effects_of(explainer: Explainer, columns: Sequence[str], label: str | None) 
     task, texts = explainer.bundle.task, explainer.fitted.values.texts
     positions = [explainer.position(name, "column") for name in dict.fromkeys(columns)]
     for name in (explainer.names[position] for position in positions if position in texts):
-        message = f"{name!r} is a text, which has no curve. POST /explain shows what its words do."
+        message = f"{name!r} is a text or an image, which has no curve. POST /explain shows what its parts do."
         raise Invalid("text_has_no_effect_curve", message, [Fault(message, name, field="column")])
     plain = [position for position in range(len(explainer.names)) if position not in texts]
     outputs = _outputs(explainer, label)

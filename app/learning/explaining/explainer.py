@@ -9,20 +9,23 @@ import numpy as np
 from app.arrays import Floats, Ints
 from app.errors import Fault, Invalid, suggestion
 from app.inference.bundle import Bundle
+from app.inference.encoder import work_seconds
 from app.inference.signature import Input
 from app.inference.tasks import Classification, Task
 from app.inference.values import Values
 from app.learning.explaining import stand_ins
 from app.learning.explaining.exact import Exact, exact_for
 from app.learning.explaining.question import Question
+from app.learning.explaining.regions import Regions
 from app.learning.explaining.stand_ins import Domain
 from app.learning.explaining.words import WordIndex, Wording
 from app.learning.rows import Rows, sample
-from app.tables.columns import Label
+from app.tables.columns import ColumnType, Label
 
 CHUNK_ROWS = 2048
 MOST_COLUMNS = 2000
 MOST_TEXT_CHARS = 20_000
+MOST_EMBEDDING_SECONDS = 20
 INFLUENCE_PREDICTIONS = 10_000
 SAMPLED_PREDICTIONS = 2400
 LEAST_BACKGROUND, MOST_BACKGROUND = 4, 128
@@ -71,7 +74,13 @@ class Explainer:
 
     @cached_property
     def words(self) -> dict[int, WordIndex]:
-        return {position: WordIndex(texts, self.fitted_outputs) for position, texts in self.fitted.values.texts.items()}
+        signature, texts = self.bundle.signature, self.fitted.values.texts
+        return {at: WordIndex(texts[at], self.fitted_outputs) for at in signature.positions(ColumnType.TEXT)}
+
+    @cached_property
+    def images(self) -> dict[int, Regions]:
+        signature, texts = self.bundle.signature, self.fitted.values.texts
+        return {at: Regions(signature.columns[at].shape, texts[at]) for at in signature.positions(ColumnType.IMAGE)}
 
     @cached_property
     def stand_ins(self) -> Values:
@@ -107,7 +116,7 @@ class Explainer:
         gaps = np.abs(numbers - own) / [domain.spread for domain in self.domains]
         gaps = np.where([domain.ordered for domain in self.domains], gaps / (1 + gaps), gaps > 0)
         gaps = np.where(np.isnan(numbers) | np.isnan(own), np.isnan(numbers) != np.isnan(own), gaps)
-        for position, index in self.words.items():
+        for position, index in (self.words | self.images).items():
             gaps[:, position] = index.distances(row.texts[position][0])
         distances: Floats = gaps @ ((1 - EVEN_SHARE) * self.influence + EVEN_SHARE / len(own))
         return distances
@@ -134,7 +143,12 @@ class Case:
 
     @cached_property
     def wordings(self) -> dict[int, Wording]:
-        return {position: Wording(texts[0]) for position, texts in self.row.texts.items()}
+        positions = self.explainer.bundle.signature.positions(ColumnType.TEXT)
+        return {position: Wording(self.row.texts[position][0]) for position in positions}
+
+    @cached_property
+    def _embedding_seconds(self) -> list[float]:
+        return []
 
     def predict(self, values: Values) -> Floats:
         """For the many rows that are made from this one."""
@@ -143,7 +157,14 @@ class Case:
                 name = self.explainer.names[position]
                 message = f"This needs texts of at most {MOST_TEXT_CHARS:,} characters, and {name!r} is longer."
                 raise Invalid("too_long_to_explain", message, [Fault(message, name)])
-        return self.explainer.predict(values)
+        return self.explainer.predict(self._embedded(values) if self.explainer.bundle.signature.encoder else values)
+
+    def _embedded(self, values: Values) -> Values:
+        self._embedding_seconds.extend(work_seconds(values.texts[position]) for position in self.wordings)
+        if sum(self._embedding_seconds) > MOST_EMBEDDING_SECONDS:
+            message = "Too many variants of this text would have to be embedded. Ask for `contributions` or `what_if`."
+            raise Invalid("too_long_to_explain", message, [Fault(message, field="methods")])
+        return self.explainer.bundle.signature.embedded(values)
 
     def copies(self, count: int) -> Values:
         return self.row.take(np.zeros(count, np.int64))
@@ -181,7 +202,8 @@ def class_named(task: Task, label: object, field: str) -> int:
 
 
 def shown_row(inputs: Sequence[Input], values: Values, row: int) -> dict[str, Label | None]:
+    texts = values.texts
     return {
-        item.column.name: (values.texts[at][row] or None) if at in values.texts else item.show(values.numbers[row, at])
+        item.column.name: item.show_text(texts[at][row]) if at in texts else item.show(values.numbers[row, at])
         for at, item in enumerate(inputs)
     }

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from app.arrays import Floats
-from app.errors import TooLarge
+from app.errors import Fault, Invalid, TooLarge
 from app.inference.tasks import Classification, Task
 from app.inference.values import Values
 from app.learning.explaining.contributions import contributions
@@ -28,13 +28,14 @@ class Method:
 
     run: Callable[[Case], object]
     shows_training_rows: bool = False
+    takes_images: bool = True
 
 
 METHODS: dict[MethodName, Method] = {
     "contributions": Method(contributions),
-    "surrogate": Method(surrogate),
-    "rule": Method(rule),
-    "counterfactual": Method(counterfactual),
+    "surrogate": Method(surrogate, takes_images=False),
+    "rule": Method(rule, takes_images=False),
+    "counterfactual": Method(counterfactual, takes_images=False),
     "what_if": Method(what_if),
     "similar": Method(similar, shows_training_rows=True),
 }
@@ -43,6 +44,10 @@ METHODS: dict[MethodName, Method] = {
 def explain(
     explainer: Explainer, question: Question, task: Task, values: Values, outputs: Floats, limits: Limits
 ) -> list[Explanation]:
+    for name in question.methods:
+        if explainer.images and not METHODS[name].takes_images:
+            message = f"`{name}` does not apply to a model that takes images. Ask for `contributions` or `similar`."
+            raise Invalid("not_for_images", message, [Fault(message, field="methods")])
     places = _explained_outputs(task, question, outputs)
     return [
         _explain(Case(explainer, question, task, values.take(slice(row, row + 1)), outputs[row], places[row]))

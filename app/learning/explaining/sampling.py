@@ -4,6 +4,7 @@ Each walk is also taken in the opposite order, which makes pairwise interactions
 to its whole change, so the values add up to the output however few walks there are.
 """
 
+import math
 from collections.abc import Callable
 from itertools import compress
 
@@ -19,6 +20,8 @@ from app.learning.explaining.stand_ins import gathered
 CHUNK_CELLS = 1_000_000
 WORD_PREDICTIONS = 600
 MOST_WORD_PAIRS = 16
+MOST_EMBEDDED_WORDS = 100
+REGION_PAIRS = 8
 
 
 def sampled_shares(case: Case) -> Shares:
@@ -29,22 +32,35 @@ def sampled_shares(case: Case) -> Shares:
         return case.predict(gathered(pool, np.where(present, own, pairs[:, None])))[:, case.output]
 
     base, columns = _walk(outputs, len(case.explainer.names), len(background), case.rng())
-    words = {position: _by_word(case, position) for position in case.row.texts}
+    words = {position: _by_word(case, position) for position in case.wordings}
     return Shares("probability" if isinstance(case.task, Classification) else "target", base, columns, words)
 
 
 def _by_word(case: Case, position: int) -> dict[str, float]:
     """From no words to all of them, with the other columns as they are."""
     wording = case.wordings[position]
-    if not wording.words:
+    words = wording.words[: MOST_EMBEDDED_WORDS if case.explainer.inputs[position].encoder else None]
+    if not words:
         return {}
 
     def outputs(pairs: Ints, present: Bools) -> Floats:
-        texts = [wording.toggled(list(compress(wording.words, absent))) for absent in (~present).tolist()]
+        texts = [wording.toggled(list(compress(words, absent))) for absent in (~present).tolist()]
         return case.predict(case.varied([{position: text} for text in texts]))[:, case.output]
 
-    pairs = min(max(WORD_PREDICTIONS // (2 * len(wording.words) + 2), 1), MOST_WORD_PAIRS)
-    return dict(zip(wording.words, _walk(outputs, len(wording.words), pairs, case.rng())[1].tolist(), strict=True))
+    pairs = min(max(WORD_PREDICTIONS // (2 * len(words) + 2), 1), MOST_WORD_PAIRS)
+    return dict(zip(words, _walk(outputs, len(words), pairs, case.rng())[1].tolist(), strict=True))
+
+
+def by_region(case: Case, position: int) -> Floats:
+    """From the mean training image to the caller's, with the other columns as they are."""
+    regions, image = case.explainer.images[position], case.row.texts[position][0]
+
+    def outputs(pairs: Ints, present: Bools) -> Floats:
+        values = case.copies(len(present))
+        values.texts[position] = np.array(regions.masked(image, present), object)
+        return case.predict(values)[:, case.output]
+
+    return _walk(outputs, math.prod(regions.grid), REGION_PAIRS, case.rng())[1].reshape(regions.grid)
 
 
 def _walk(

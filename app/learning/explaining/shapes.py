@@ -78,6 +78,9 @@ class Explanation(BaseModel):
     base: float | None = Field(None, description="The output for an average row.")
     contributions: dict[str, float] | None = Field(None, description="By column, the largest first.")
     words: dict[str, dict[str, float]] | None = Field(None, description="By text column, its words' parts.")
+    regions: dict[str, list[list[float]]] | None = Field(
+        None, description="By image column, the parts of a grid of its regions, from the top left."
+    )
     output: float | None = Field(None, description="`base` plus the contributions.")
     scale: Scale | None = None
     exact: bool | None = Field(None, description="False where the contributions were estimated by sampling.")

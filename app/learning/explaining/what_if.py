@@ -47,6 +47,9 @@ def _position(case: Case) -> int:
 
 def _typical(case: Case, position: int) -> list[Label | None]:
     """With the row's own value among them, unless it is an unseen category. A text loses one word at a time."""
+    if position in case.explainer.images:
+        message = "An image has no typical values to try. Name its `what_if.column`, and give images as `values`."
+        raise Invalid("not_for_images", message, [Fault(message, field="what_if.values")])
     if wording := case.wordings.get(position):
         return [text or None for text in (wording.text, *(wording.toggled([word]) for word in wording.words[:POINTS]))]
     domain, own = case.explainer.domains[position], case.row.numbers[0, position]

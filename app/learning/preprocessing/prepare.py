@@ -22,6 +22,7 @@ from app.learning.preprocessing.reduction import fit_reduction
 from app.learning.preprocessing.selection import fit_selection
 from app.learning.preprocessing.targets import fit_target, for_estimator, row_weights
 from app.learning.preprocessing.texts import fit_ngrams
+from app.learning.preprocessing.vectors import fit_vectors
 from app.learning.results import FitDetails
 from app.learning.rows import Rows
 from app.tables.columns import ColumnType
@@ -87,6 +88,9 @@ def _outputs(rows: Rows, options: Preprocessing, seed: int) -> Iterator[Encoded]
             yield from category_outputs(source, rows, options, seed)
         elif item.column.type is ColumnType.DATETIME:
             yield from map(Encoded, date_outputs(source, rows, options))
+        elif item.column.type is ColumnType.IMAGE:
+            if np.isnan(rows.values.numbers[:, source]).any():
+                yield Encoded(Output(source, form=Form.MISSING))
         else:
             logged = item.column.type is ColumnType.TEXT or item.column.name in (options.log or ())
             yield from map(Encoded, number_outputs(Output(source, Read.LOG if logged else Read.VALUE), rows, options))
@@ -121,8 +125,11 @@ def _fit_products(matrix: Floats, raised: list[int], options: Preprocessing) -> 
 
 def _texts(rows: Rows, options: Preprocessing, diet: Diet) -> Iterator[tuple[Block, Matrix]]:
     sparse = options.reduce.method == "svd" if options.reduce else diet.sparse
+    text = options.text or Text()
     for source in rows.values.texts if options.polynomial_degree != 0 else ():
-        if fitted := fit_ngrams(source, rows, options.text or Text(), sparse):
+        vectored = text.method == "embedding" or rows.signature.columns[source].type is ColumnType.IMAGE
+        fitted = fit_vectors(source, rows, options, diet) if vectored else fit_ngrams(source, rows, text, sparse)
+        if fitted:
             yield fitted
 
 

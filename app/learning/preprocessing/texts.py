@@ -23,6 +23,7 @@ def fit_ngrams(source: int, rows: Rows, text: Text, sparse: bool) -> tuple[Ngram
     texts = rows.values.texts[source]
     if not (terms := tuple(tokenizer.vocabulary(texts))):
         return None
+    assert text.method != "embedding"
     counts: csr_array = Ngrams(source, tokenizer, terms, "counts", np.ones(len(terms)), True).transform(rows.values)
     documents = np.bincount(counts.indices)
     kept = _best_terms(counts, documents, rows, text.max_terms or (SPARSE_TERMS if sparse else DENSE_TERMS))
@@ -36,6 +37,8 @@ def _best_terms(counts: Matrix, documents: Ints, rows: Rows, most: int) -> Ints:
     kept = np.flatnonzero(documents >= min(2, documents.max()))
     if len(kept) <= most:
         return kept
+    if not np.ptp(rows.y):
+        return np.sort(kept[np.argsort(-documents[kept], kind="stable")[:most]])
     present = (counts[:, kept] > 0).astype(np.float64)
     ties = chi2(present, rows.y)[0] if isinstance(rows.task, Classification) else np.abs(r_regression(present, rows.y))
     return np.sort(kept[np.argsort(-np.nan_to_num(ties), kind="stable")[:most]])

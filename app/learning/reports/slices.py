@@ -3,6 +3,7 @@
 import numpy as np
 
 from app.arrays import Floats, Ints
+from app.errors import Fault, Invalid
 from app.learning.metrics import Metric, scores_of
 from app.learning.outcomes import Outcomes, Tally
 from app.learning.reports.bootstrap import intervals
@@ -16,6 +17,9 @@ RANGES = 5
 
 def slice_of(outcomes: Outcomes, metric: Metric, column: Column, cells: Cells, scored: Ints) -> Slice:
     """`scored` are the rows among the cells that the outcomes are for."""
+    if column.type is ColumnType.IMAGE:
+        message = f"{column.name!r} holds images, which make no slices. Name another column."
+        raise Invalid("not_for_images", message, [Fault(message, column.name, field="slices")])
     positions, distinct = column.read_distinct(cells)
     present, positions = np.unique(positions[scored], return_inverse=True)
     values = [distinct[at] if at >= 0 else None for at in present.tolist()]
