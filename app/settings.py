@@ -30,6 +30,10 @@ class Settings(Limits, BaseSettings):
     job_lease_seconds: PositiveFloat = Field(15, description="Silence after which a worker's job goes to another.")
     max_job_attempts: PositiveInt = Field(5, description="Workers that a job may lose before it fails.")
 
+    embedding_model: str = Field(
+        "Xenova/all-MiniLM-L6-v2", description="The ONNX model that embeds texts: a Hugging Face name, or a folder."
+    )
+
     helper_processes: PositiveInt = Field(2, description="Processes for uploads, large requests and reports.")
     model_cache_mb: PositiveInt = Field(2048, description="Memory for loaded versions, in each API process.")
     max_large_requests: PositiveInt = Field(32, description="Large requests in flight in each API process.")

@@ -5,11 +5,13 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 import numpy as np
 
 from app.errors import Invalid, unknown_column
+from app.inference.encoder import require_extra
 from app.inference.tasks import Classification, TaskName
 from app.learning.candidates import Candidate
 from app.learning.catalogue import AUTO
 from app.learning.entry_needs import check_group, check_needs, model_group, pool_rows
 from app.learning.metrics import metric_named
+from app.learning.options import names_embedding
 from app.learning.preprocessing.targets import class_position
 from app.learning.recipe import Recipe, TuneRecipe
 from app.learning.sizing import check_size
@@ -46,6 +48,7 @@ def check_recipe(recipe: Recipe, columns: Sequence[ColumnSummary], rows: int, li
     if recipe.positive_label is not None:
         _check_labels([recipe.positive_label], target, "positive_label")
     features = [by_name[name] for name in feature_names(recipe, by_name)]
+    _check_embedding(recipe, features)
     for candidate in _candidates(recipe, task, limits):
         check_needs(candidate, recipe, target, features)
         fitted_rows = training_rows + pool_rows(candidate, target)
@@ -101,6 +104,14 @@ def _check_types(columns: Mapping[str, ColumnSummary], names: Iterable[str | Non
             raise unknown_column(name, columns)
         if columns[name].type not in types:
             message = f"`{option}` needs a {' or '.join(types)} column, but {name!r} is of type {columns[name].type}."
+            raise Invalid("wrong_column_type", message)
+
+
+def _check_embedding(recipe: Recipe, features: Sequence[ColumnSummary]) -> None:
+    if names_embedding(recipe.model_dump(mode="json")):
+        require_extra()
+        if not any(column.type is ColumnType.TEXT for column in features):
+            message = "`embedding` needs a feature of type text, and there is none. Upload again, with `types` set."
             raise Invalid("wrong_column_type", message)
 
 

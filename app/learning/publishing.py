@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from app.arrays import Floats
+from app.arrays import Floats, Objects
 from app.errors import Failed
 from app.inference.batches import predict_in_chunks
 from app.inference.bundle import Bundle, Provenance, agree
@@ -16,7 +16,10 @@ from app.inference.ngrams import WORD
 from app.inference.predictors import Finished, Predictor
 from app.inference.tasks import Classification
 from app.inference.values import UNSEEN, Values
+from app.inference.vectored import Vectored
+from app.inference.vectors import dtype_of, stacked
 from app.learning.drift import training_histograms
+from app.learning.embedding import Pretrained
 from app.learning.judging import Policy
 from app.learning.metrics import Scores, score_all
 from app.learning.problem import Problem
@@ -42,6 +45,7 @@ class Draft:
     cv: Predictions
     provenance: Provenance
     trials: tuple[Trial, ...]
+    pretrained: Pretrained | None = None
 
 
 def publish(shared: Callable[[], Problem], draft: Draft, threads: int) -> Trained:
@@ -90,7 +94,8 @@ def _checked_bundle(problem: Problem, draft: Draft, threads: int) -> tuple[bytes
     task, checked = draft.policy.task, predictor.predict(synthetic)
     conformal = fit_conformal(task, draft.cv.y, draft.cv.outputs)
     histograms = training_histograms(train, problem.test, draft.cv.outputs, predictor)
-    bundle = Bundle(train.signature, task, predictor, draft.provenance, synthetic, checked, conformal, histograms)
+    signature = train.signature.with_encoder(draft.pretrained().with_check()) if draft.pretrained else train.signature
+    bundle = Bundle(signature, task, predictor, draft.provenance, synthetic, checked, conformal, histograms)
     data = bundle.to_bytes()
     reloaded = Bundle.from_bytes(data).predictor
     if not agree(reloaded.predict(probes), expected, 10 * fitted.tolerance):
@@ -117,9 +122,18 @@ def check_values(rows: Rows) -> Values:
     numbers[0], numbers[1, rows.signature.positions(ColumnType.CATEGORY)] = np.nan, UNSEEN
     texts = {}
     for position, column in values.texts.items():
+        if isinstance(next(filter(None, column), None), Vectored):
+            texts[position] = _made_up_vectors(column, dtype_of(rows.signature.columns[position]), rng)
+            continue
         common = [word for word, _ in Counter(WORD.findall(" ".join(column))).most_common(30)] or [""]
         texts[position] = np.array(["", "qzx", *(" ".join(rng.choice(common, 6)) for _ in numbers[2:])], object)
     return Values(numbers, texts)
+
+
+def _made_up_vectors(cells: Objects, dtype: str, rng: np.random.Generator) -> Objects:
+    vectors = stacked(cells, dtype).reshape(np.count_nonzero(cells != ""), -1)
+    made = rng.uniform(*np.quantile(vectors, [0.05, 0.95]), (CHECK_ROWS - 1, vectors.shape[1])).astype(dtype)
+    return np.array(["", *(Vectored.of("made up", vector.tobytes()) for vector in made)], object)
 
 
 def baseline_output(rows: Rows) -> Floats:
@@ -136,5 +150,6 @@ def _baseline_scores(problem: Problem) -> Scores:
 
 
 def _sample(rows: Rows, seed: int) -> Rows:
+    rows = replace(rows, signature=rows.signature.with_encoder(None))  # The bundle has it.
     most = min(SAMPLE_ROWS, max(200, SAMPLE_CELLS // len(rows.signature.inputs)))
     return replace(rows, pool=None).take(sample(np.arange(len(rows)), most, seed))

@@ -28,6 +28,8 @@ def task_name(recipe: Recipe, target: ColumnSummary, rows: int, limits: Limits) 
         )
     if target.type is ColumnType.DATETIME:
         raise Invalid("bad_target", f"The target {target.name!r} holds dates. Predict a number, such as days from now.")
+    if target.type is ColumnType.IMAGE:
+        raise Invalid("bad_target", f"The target {target.name!r} holds images. Predict their label.")
     name = recipe.task or (
         "classification" if target.type is not ColumnType.NUMBER else _of_numbers(recipe, target, labelled)
     )

@@ -8,13 +8,16 @@ from functools import partial
 import numpy as np
 
 from app.inference.bundle import Provenance, installed_libraries
+from app.inference.encoder import Encoder
 from app.inference.tasks import Classification
 from app.learning.auto import DEFAULT_BUDGET_SECONDS, auto, with_affordable_folds
 from app.learning.candidates import Candidate
 from app.learning.catalogue import AUTO
 from app.learning.clock import Clock
+from app.learning.embedding import Pretrained, with_texts_embedded
 from app.learning.fitting import fit
 from app.learning.judging import Judge, Policy
+from app.learning.options import names_embedding
 from app.learning.pool_effect import effect_notice, pool_effect
 from app.learning.problem import Problem, build_problem
 from app.learning.progress import Monitor, Progress
@@ -35,31 +38,49 @@ GRACE_SECONDS = 1.5
 
 
 def train(
-    load: Callable[[], Table], recipe: Recipe, runner: Runner, monitor: Monitor, limits: Limits, dataset_hash: str
+    load: Callable[[], Table],
+    recipe: Recipe,
+    runner: Runner,
+    monitor: Monitor,
+    limits: Limits,
+    dataset_hash: str,
+    encoder: Encoder | None = None,
 ) -> list[Trained]:
-    """The measured version and, with `refit`, one fitted on all rows."""
+    """The measured version and, with `refit`, one fitted on all rows. `encoder` is for a recipe that embeds texts."""
     clock = Clock(recipe.time_budget_seconds or (DEFAULT_BUDGET_SECONDS if recipe.algorithm == AUTO else math.inf))
-    monitor.on_progress(Progress(0, 1, "Reading the table"))
-    problem = _with_needed_folds(runner.submit(partial(_load_problem, load, recipe, limits)).result(), recipe)
+    monitor.on_progress(Progress(0, 1, "Reading the table" + " and embedding its texts" * bool(encoder)))
+    pretrained = runner.share(encoder) if encoder else None
+    loading = runner.submit(partial(_load_problem, load, recipe, limits, pretrained), runner.slots if encoder else 1)
+    problem = _with_needed_folds(loading.result(), recipe)
+    if encoder and not recipe.time_budget_seconds:  # Or many texts would leave `auto` none of its usual time.
+        clock = Clock(clock.budget_seconds)
     if recipe.algorithm == AUTO:
         problem = with_affordable_folds(problem, recipe, clock.budget_seconds * runner.slots)
     study = Study(problem, runner.share(problem), Judge.of(problem, recipe), runner, monitor, clock)
     choice = _choose(study, recipe, limits)
     draft = _draft(study, recipe, choice, Provenance(recipe.model_dump_json(), dataset_hash, installed_libraries()))
+    if names_embedding([choice.params, choice.preprocessing]):
+        draft = replace(draft, pretrained=pretrained)
     fits = len(choice.trials) * len(problem.folds)
     monitor.on_progress(Progress(fits, fits + 1, "Fitting and checking the final model"))
     threads = runner.slots if len(problem.train) >= THREADED_ROWS else 1
     futures = [runner.submit(partial(publish, study.shared, draft, threads), threads)]
     if recipe.refit:
-        everything = partial(_load_problem, load, _on_all_rows(recipe, problem), limits)
+        everything = partial(_load_problem, load, _on_all_rows(recipe, problem), limits, pretrained, study.shared)
         futures.append(runner.submit(partial(publish, everything, _refitted(draft, choice), threads), threads))
     # Failing now would waste the whole search, so a final fit that is known to end may run somewhat over.
     grace = math.inf if choice.members else GRACE_SECONDS + 4 * len(futures) * choice.fit_seconds
     return [within(runner, future, max(clock.left, 0) + grace, "fitting the final model") for future in futures]
 
 
-def _load_problem(load: Callable[[], Table], recipe: Recipe, limits: Limits) -> Problem:
-    return build_problem(load(), recipe, limits)
+def _load_problem(
+    load: Callable[[], Table],
+    recipe: Recipe,
+    limits: Limits,
+    pretrained: Pretrained | None,
+    earlier: Callable[[], Problem] | None = None,
+) -> Problem:
+    return with_texts_embedded(build_problem(load(), recipe, limits), pretrained, earlier() if earlier else None)
 
 
 def _with_needed_folds(problem: Problem, recipe: Recipe) -> Problem:

@@ -3,6 +3,7 @@
 from functools import partial
 
 from app.errors import NotFound
+from app.learning.options import names_embedding
 from app.learning.recipe import Recipe
 from app.models import Dataset, Version
 from app.schemas.jobs import JobOut, JobResult
@@ -38,7 +39,8 @@ def run(job: Run) -> Outcome:
         keys = [find(session, Dataset, dataset).table_key for dataset in version.datasets]
     recipe = Recipe.model_validate({name: value for name, value in version.recipe.items() if name != "search"})
     load = partial(load_stacked, context.storage, keys)
-    curve = learning_curve_of(load, recipe, version.card, job.runner, job.monitor, context.limits)
+    encoder = context.loaded.bundle(ref).signature.encoder if names_embedding(version.recipe) else None
+    curve = learning_curve_of(load, recipe, version.card, job.runner, job.monitor, context.limits, encoder)
     content = LearningCurveOut(model=ref.model, version=ref.number, **dict(curve)).model_dump_json().encode()
     output = Output(job.output_key(".json"), JSON)
     for key in (output.key, ref.file(FILE)):

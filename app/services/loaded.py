@@ -100,4 +100,4 @@ def _measured(ref: VersionRef, bundle: Bundle) -> Served:
         started = time.perf_counter()
         bundle.predictor.predict(row)
         seconds.append(time.perf_counter() - started)
-    return Served(ref, bundle, min(seconds), time.monotonic())
+    return Served(ref, bundle, min(seconds) + bundle.signature.media_seconds, time.monotonic())

@@ -119,6 +119,8 @@ def require_within(limits: Limits, bundle: Bundle, rows: int) -> None:
     """A few bytes can stand for many cells: compressed, absent, or the probabilities of many classes."""
     if rows > limits.max_request_rows:
         message = f"The request has {rows:,} rows. {limits.describe('max_request_rows')}"
+    elif rows > limits.max_request_media_rows and bundle.signature.media_seconds:
+        message = f"The request has {rows:,} rows to decode or embed. {limits.describe('max_request_media_rows')}"
     elif (
         cells := rows * (len(bundle.signature.inputs) + bundle.task.width)
     ) * BYTES_A_CELL > limits.max_request_mb * MB:

@@ -9,6 +9,7 @@ from sqlalchemy.orm import Session
 
 from app.errors import Conflict, Fault, Invalid
 from app.learning.checks import check_recipe
+from app.learning.options import names_embedding
 from app.learning.recipe import Recipe, TuneRecipe
 from app.learning.results import Trained
 from app.models import Dataset, Version
@@ -21,6 +22,7 @@ from app.services import aliases, jobs, versions
 from app.services.access import Caller
 from app.services.context import Context
 from app.services.idempotency import Idempotency
+from app.services.pretrained import load_encoder
 from app.services.records import find
 from app.services.runs import Commit, Outcome, Run
 from app.services.sources import load_like
@@ -67,7 +69,9 @@ def run(recipe_type: type[Recipe] | type[TuneRecipe], job: Run) -> Commit:
         serving = aliases.holder(session, placement.model, PRODUCTION)
     keys = [dataset.table_key for dataset in datasets]
     load = partial(load_like, context.storage, keys, serving.card if serving else None)
-    results = train(load, recipe_type.model_validate(asked), job.runner, job.monitor, context.limits, hash_of(datasets))
+    encoder = load_encoder(context.settings.embedding_model) if names_embedding(asked) else None
+    recipe = recipe_type.model_validate(asked)
+    results = train(load, recipe, job.runner, job.monitor, context.limits, hash_of(datasets), encoder)
     return keep(job, placement, asked, results)
 
 

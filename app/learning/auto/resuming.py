@@ -53,6 +53,8 @@ class Archive:
         """Another attempt may have other folds, on other cores, or its columns in another order."""
         problem = self.study.problem
         columns = repr(problem.train.signature.columns).encode()
+        for texts in problem.train.values.texts.values():  # Or another model may have embedded its texts.
+            columns += getattr(next(filter(None, texts), None), "vector", b"")
         return hashlib.sha256(columns + problem.train_numbers[problem.checked].tobytes()).hexdigest()
 
     def save(self, ended: Ended) -> bytes:

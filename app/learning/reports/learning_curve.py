@@ -9,8 +9,10 @@ import numpy as np
 
 from app.arrays import Floats, Ints
 from app.errors import Failed, Invalid
+from app.inference.encoder import Encoder
 from app.inference.tasks import Classification, Task
 from app.learning.candidates import Candidate
+from app.learning.embedding import Pretrained, with_texts_embedded
 from app.learning.fitting import fit
 from app.learning.metrics import Metric, defined, metric_named
 from app.learning.options import Preprocessing
@@ -73,10 +75,17 @@ class _Fitter:
 
 
 def learning_curve_of(
-    load: Callable[[], Table], recipe: Recipe, card: Card, runner: Runner, monitor: Monitor, limits: Limits
+    load: Callable[[], Table],
+    recipe: Recipe,
+    card: Card,
+    runner: Runner,
+    monitor: Monitor,
+    limits: Limits,
+    encoder: Encoder | None = None,
 ) -> LearningCurve:
     """The test rows take no part. A size at which any fit fails, as on too few rows, is left out."""
-    rows, folds = runner.submit(partial(_rows_and_folds, load, recipe, limits)).result()
+    reading = partial(_rows_and_folds, load, recipe, limits, runner.share(encoder) if encoder else None)
+    rows, folds = runner.submit(reading, runner.slots if encoder else 1).result()
     task, metric, candidate = rows.task, metric_named(card.metric, card.task), _candidate(card)
     if isinstance(task, Classification) and card.threshold is not None:
         task = replace(task, threshold=card.threshold)
@@ -103,11 +112,13 @@ def learning_curve_of(
     )
 
 
-def _rows_and_folds(load: Callable[[], Table], recipe: Recipe, limits: Limits) -> tuple[Rows, tuple[Fold, ...]]:
+def _rows_and_folds(
+    load: Callable[[], Table], recipe: Recipe, limits: Limits, pretrained: Pretrained | None
+) -> tuple[Rows, tuple[Fold, ...]]:
     problem = build_problem(load(), recipe.model_copy(update={"cv": CrossValidation(folds=FOLDS)}), limits)
     if not problem.folds:
         raise Invalid("too_few_rows", "The version has too few training rows or groups for a learning curve.")
-    return problem.train, problem.folds
+    return with_texts_embedded(problem, pretrained).train, problem.folds
 
 
 def _candidate(card: Card) -> Candidate:

@@ -31,6 +31,7 @@ from app.services.predictions import Answer, Rows
 from app.services.protocols.exchange import Address, Exchange, Reply, dumps, json_object, named, validated
 from app.tables.cells import LARGEST_EXACT, Cells, text_of
 from app.tables.columns import ColumnType
+from app.tables.images import bytes_as_text
 
 HEADER_LENGTH = "Inference-Header-Content-Length"
 PREDICT, PREDICT_PROBA = "predict", "predict_proba"
@@ -43,7 +44,7 @@ DTYPES = {
 INPUT_TYPES: dict[ColumnType, Datatype] = {ColumnType.NUMBER: "FP64", ColumnType.BOOLEAN: "BOOL"}
 WRAPPINGS: dict[str | None, Callable[[str], object]] = {
     "pd_json": orjson.loads,
-    "base64": lambda cell: base64.b64decode(cell, validate=True).decode(),
+    "base64": lambda cell: bytes_as_text(base64.b64decode(cell, validate=True)),
 }
 LENGTH = struct.Struct("<I")
 FEW_ROWS = 64
@@ -77,10 +78,10 @@ class Inference(Exchange):
         if not (length.isdecimal() and len(length) < 20 and (at := int(length)) <= len(body)):
             raise Malformed("bad_tensor", f"{HEADER_LENGTH} must be a number of bytes within the body.")
         self._request = validated(InferRequest, json_object(body[:at], allow_nan=True))
-        tensors, flat = self._request.inputs, []
+        tensors, flat, media = self._request.inputs, [], bool(signature.media_seconds)
         for tensor in tensors:
             size = tensor.parameters.binary_data_size if tensor.parameters else None
-            data = _from_json(tensor) if size is None else _from_binary(tensor, body[at : (at := at + size)])
+            data = _from_json(tensor) if size is None else _from_binary(tensor, body[at : (at := at + size)], media)
             flat.append(_unwrapped(tensor, data))
         if at != len(body):
             raise Malformed("bad_tensor", f"The tensors end at byte {at:,}, but the body has {len(body):,}.")
@@ -128,23 +129,23 @@ def _from_json(tensor: InputTensor) -> list[Any]:
     return data
 
 
-def _from_binary(tensor: InputTensor, blob: bytes) -> Any:
+def _from_binary(tensor: InputTensor, blob: bytes, may_be_images: bool) -> Any:
     count = math.prod(tensor.shape)
     if tensor.datatype != "BYTES":
         dtype = np.dtype(DTYPES[tensor.datatype])
         if len(blob) != count * dtype.itemsize:
             raise _bad(tensor, f"has {len(blob):,} bytes")
         return np.frombuffer(blob, dtype)
-    if count > FEW_ROWS and not _unwrapping(tensor) and (array := unframe(blob, count)):
+    if count > FEW_ROWS and not (may_be_images or _unwrapping(tensor)) and (array := unframe(blob, count)):
         return array
-    texts, at = [], 0
+    texts, at, as_text = [], 0, bytes_as_text if may_be_images else bytes.decode
     try:
         while at < len(blob):
             start = at + LENGTH.size
             at = start + LENGTH.unpack_from(blob, at)[0]
-            texts.append(blob[start:at].decode())
+            texts.append(as_text(blob[start:at]))
     except (struct.error, UnicodeDecodeError) as error:
-        raise _bad(tensor, "must hold UTF-8 texts, each after its length in four bytes") from error
+        raise _bad(tensor, "must hold UTF-8 texts or image files, each after its length in four bytes") from error
     if at != len(blob) or len(texts) != count:
         raise _bad(tensor, f"has {len(texts):,} texts in {len(blob):,} bytes")
     return texts
