@@ -1,6 +1,7 @@
 """How long explanations take over HTTP, and how often 90% intervals and label sets hold the truth.
 
 python -m benchmarks.explaining times ../shared/data/tables
+python -m benchmarks.explaining cpu ../shared/data/tables
 python -m benchmarks.explaining coverage ../shared/data/tables
 """
 
@@ -10,6 +11,7 @@ import statistics
 import sys
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +20,7 @@ import orjson
 
 from app.learning.explaining.methods import METHODS
 from benchmarks.auto.contest import Contest, contests
-from benchmarks.service import Client, running_service
+from benchmarks.service import Client, Service, running_service
 
 COVERAGE = 0.9
 TIMED_TABLES = ("adult", "california_housing")
@@ -68,12 +70,35 @@ def times(client: Client, folder: Path, tables: list[str], auto_seconds: float) 
     return met
 
 
-def coverage(client: Client, folder: Path, tables: list[str], algorithm: str) -> bool:
+def cpu_seconds(service: Service) -> float:
+    processes = [part for api in service.api_processes for part in (api, *api.children(recursive=True))]
+    return sum(sum(process.cpu_times()[:2]) for process in processes)
+
+
+def cpu(service: Service, folder: Path, tables: list[str], auto_seconds: float) -> bool:
+    """A blend's contributions by the processor time of the API and its helpers, which a busy machine barely changes."""
+    print(f"| Table | Members | Milliseconds |\n{'|---' * 3}|")
+    met = True
+    for contest in contests(folder, tables or TIMED_TABLES):
+        train(service, contest, contest.name, time_budget_seconds=auto_seconds)
+        rows = orjson.loads(contest.outer.head(1 + ROWS_BY_METHOD["contributions"]).to_json(orient="records"))
+        used = []
+        for row in rows:
+            service.call("POST", "/explain", json={"model": contest.name, "rows": [row]})
+            used.append(cpu_seconds(service))
+        taken, version = 1000 * np.diff(used).mean(), service.call("GET", f"/models/{contest.name}/versions/1")
+        print(f"| {contest.name} | {len(version['members'])} | {taken:,.0f} |", flush=True)
+        met &= taken < TARGET_MS["blend"]
+    return bool(met)
+
+
+def coverage(client: Client, folder: Path, tables: list[str], algorithm: str, auto_seconds: float) -> bool:
     """On rows that the service never saw. Sets may cover more than was asked, since they are never empty."""
     print(f"| Table | Kind | Rows | Covered | Standard error | Mean size |\n{'|---' * 6}|")
     met = True
     for contest in contests(folder, tables):
-        train(client, contest, contest.name, algorithm=algorithm)
+        budget = auto_seconds if algorithm == "auto" else None
+        train(client, contest, contest.name, algorithm=algorithm, time_budget_seconds=budget)
         file = {"content": contest.outer.to_csv(index=False), "headers": {"Content-Type": "text/csv"}}
         reply = client.call("POST", "/predict", params={"model": contest.name, "coverage": COVERAGE}, **file)
         actual = contest.outer[contest.target]
@@ -87,24 +112,22 @@ def coverage(client: Client, folder: Path, tables: list[str], algorithm: str) ->
             size = np.mean(list(map(len, sets)))
         # Both the rows that calibrate and the rows that check are samples.
         error = math.sqrt(COVERAGE * (1 - COVERAGE) * (1 / len(actual) + 1 / len(contest.train)))
-        print(f"| {contest.name} | {kind} | {len(actual):,} | {covered:.1%} | {error:.1%} | {size:,.2f} |")
+        print(f"| {contest.name} | {kind} | {len(actual):,} | {covered:.1%} | {error:.1%} | {size:,.2f} |", flush=True)
         met &= (abs(covered - COVERAGE) if kind == "intervals" else COVERAGE - covered) < 3 * error
     return bool(met)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("what", choices=["times", "coverage"])
+    parser.add_argument("what", choices=["times", "cpu", "coverage"])
     parser.add_argument("folder", type=Path)
     parser.add_argument("tables", nargs="*")
     parser.add_argument("--algorithm", default="lightgbm", help="for coverage")
-    parser.add_argument("--auto-seconds", type=float, default=60, help="the budget of the blend that is timed")
+    parser.add_argument("--auto-seconds", type=float, default=60, help="the budget of `auto`")
     options = parser.parse_args()
     with running_service() as service:
-        if options.what == "times":
-            met = times(service, options.folder, options.tables, options.auto_seconds)
-        else:
-            met = coverage(service, options.folder, options.tables, options.algorithm)
+        measure = {"times": times, "cpu": cpu, "coverage": partial(coverage, algorithm=options.algorithm)}
+        met = measure[options.what](service, options.folder, options.tables, auto_seconds=options.auto_seconds)
     sys.exit(0 if met else "A target was missed.")
 
 

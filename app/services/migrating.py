@@ -43,8 +43,14 @@ def await_migrations(database: Database, stop: threading.Event) -> bool:
 
 
 def migrate(database: Database) -> None:
-    if is_current(database):
-        return
+    if not is_current(database):
+        package = Path(__file__).parents[1]
+        installed = package / "_migrations"
+        upgrade(database, installed if installed.is_dir() else package.parent / "migrations")
+
+
+def upgrade(database: Database, scripts: Path) -> None:
+    """Runs the scripts that the database lacks, all or none."""
     with outages_named(), database.engine.execution_options(writes=database.is_sqlite).connect() as connection:
         driver = connection.connection.driver_connection
         try:
@@ -53,19 +59,17 @@ def migrate(database: Database) -> None:
                 driver.execute("PRAGMA foreign_keys = OFF")
             else:
                 connection.execute(text("SELECT pg_advisory_xact_lock(:id)"), {"id": LOCK_ID})
-            _upgrade(connection)
+            _run(connection, scripts)
             connection.commit()
         finally:
             connection.invalidate()
 
 
-def _upgrade(connection: Connection) -> None:
+def _run(connection: Connection, scripts: Path) -> None:
     from alembic import command
     from alembic.config import Config
 
     _revision(connection)  # A newer release may have had the lock first.
-    package = Path(__file__).parents[1]
-    scripts = package / "_migrations" if (package / "_migrations").is_dir() else package.parent / "migrations"
     config = Config(attributes={"connection": connection})
     config.set_main_option("script_location", str(scripts).replace("%", "%%"))
     command.upgrade(config, "head")

@@ -17,6 +17,7 @@ FIRST_SUSPECTS = 5
 LAST_ROWS = 20
 MOST_GROUPS = 100  # That one higher total may span, unless it spans all.
 ROUNDING = 1e-3
+LEAST_PROVEN = 0.9  # Of the suspects. Among small counts, many a row is the sum of those above it by chance.
 
 
 def find_sums(cells: pa.Table) -> Ints:
@@ -25,7 +26,7 @@ def find_sums(cells: pa.Table) -> Ints:
     # Trying the first few spares a long table whose word "total" means something else.
     for tried in (suspects[:FIRST_SUSPECTS], suspects):
         sums = _proven(cells[: tried[-1] + 1], tried) if len(tried) else tried
-        if 2 * len(sums) <= len(tried):
+        if not len(sums) or len(sums) < LEAST_PROVEN * len(tried):
             return sums[:0]
     return sums
 

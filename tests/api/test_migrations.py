@@ -1,3 +1,4 @@
+import shutil
 import subprocess
 import sys
 import threading
@@ -13,7 +14,10 @@ from sqlalchemy import func, select, text
 from app.db import Database
 from app.errors import Damaged
 from app.models import Base, Registry
-from app.services.migrating import REVISIONS, await_migrations, is_current, migrate
+from app.services.migrating import REVISIONS, await_migrations, is_current, migrate, upgrade
+from tests.support.api import ok
+
+SCRIPTS = Path(__file__).parents[2] / "migrations"
 
 MIGRATE_ON_CUE = """
 import sys, alembic.command, app.models
@@ -22,6 +26,22 @@ from app.services.migrating import migrate
 print(flush=True)
 input()
 migrate(Database(sys.argv[1]))
+"""
+
+# On SQLite most changes to a table rebuild it, which is when rows are at risk.
+NEXT_RELEASE = """
+import sqlalchemy as sa
+from alembic import op
+from app.models import Base
+
+revision, down_revision = "next", {previous!r}
+
+def upgrade():
+    recreate = "always" if op.get_bind().dialect.name == "sqlite" else "auto"
+    for name in Base.metadata.tables:
+        with op.batch_alter_table(name, recreate=recreate) as table:
+            table.add_column(sa.Column("added", sa.Integer))
+    {ending}
 """
 
 
@@ -41,7 +61,7 @@ def test_migrations_make_the_schema_of_the_orm(empty):
 
 
 def test_the_listed_revisions_are_those_of_the_scripts():
-    scripts = ScriptDirectory(Path(__file__).parents[2] / "migrations")
+    scripts = ScriptDirectory(SCRIPTS)
 
     assert tuple(script.revision for script in scripts.walk_revisions()) == REVISIONS[::-1]
 
@@ -60,6 +80,34 @@ def test_processes_that_start_together_migrate_once(empty):
         assert process.returncode == 0
     with empty.read() as session:
         assert session.scalar(select(func.count(Registry.id))) == 1
+
+
+def test_a_filled_database_keeps_every_row_through_a_migration_and_through_one_that_fails(empty, start_api, tmp_path):
+    migrate(empty)
+    api = start_api(database_url=str(empty.url))
+    dataset = api.upload([{"x": n, "y": n % 7 + 2.5 * n} for n in range(40)])
+    api.train(dataset, "y", algorithm="ridge", cv={"folds": 2})
+    ok(api.post("/evaluate", json={"model": "m", "dataset": dataset}))
+    api.submit("/predict/batch", model="m", dataset=dataset)
+    scripts = shutil.copytree(SCRIPTS, tmp_path / "scripts")
+
+    def contents():
+        with empty.read() as session:
+            return {name: sorted(map(repr, session.execute(select(t)))) for name, t in Base.metadata.tables.items()}
+
+    def release(ending):
+        (scripts / "versions" / "next.py").write_text(NEXT_RELEASE.format(previous=REVISIONS[-1], ending=ending))
+        upgrade(empty, scripts)
+
+    before = contents()
+    assert all(before[name] for name in ("versions", "aliases", "trials", "holds", "evaluations"))
+
+    with pytest.raises(ZeroDivisionError):
+        release("1 / 0")
+    assert is_current(empty)
+    release("pass")
+
+    assert contents() == before
 
 
 def test_a_newer_releases_database_is_refused(empty):

@@ -123,12 +123,12 @@ def test_cancelling_frees_the_worker(start_api, quick, slow):
 
 
 def test_jobs_that_end_together_get_numbers_of_their_own(api, quick):
-    jobs = [api.submit("/train", **quick) for _ in range(6)]
+    jobs = [api.submit("/train", **quick) for _ in range(20)]
 
-    with ThreadPoolExecutor(6) as pool:
-        assert all(pool.map(lambda worker: worker.run_once(), [api.worker] * 6))
+    with ThreadPoolExecutor(20) as pool:
+        assert all(pool.map(lambda worker: worker.run_once(), [api.worker] * 20))
 
-    assert sorted(api.job(job["id"])["result"]["version"] for job in jobs) == [1, 2, 3, 4, 5, 6]
+    assert sorted(api.job(job["id"])["result"]["version"] for job in jobs) == list(range(1, 21))
     assert ok(api.get("/models/m"))["aliases"] == {"production": 1}
 
 

@@ -47,6 +47,18 @@ def test_retraining_repeats_the_search_and_keeps_the_positive_label(api, dataset
     refused(api.post("/models/m/update", json={"dataset": dataset}), 422, "not_updatable")
 
 
+def test_a_repeated_retrain_gets_its_job_though_production_has_moved(api, dataset):
+    train(api, dataset)
+    train(api, dataset, algorithm="ridge")
+    request = {"json": {"dataset": dataset}, "headers": {"Idempotency-Key": "june"}}
+    job = ok(api.post("/models/m/retrain", **request), 202)
+
+    ok(api.put("/models/m/aliases/production", json={"version": 2}))
+
+    assert ok(api.post("/models/m/retrain", **request), 202)["id"] == job["id"]
+    refused(api.post("/models/m/retrain", **request | {"json": {"dataset": dataset, "version": 1}}), 422)
+
+
 @pytest.mark.parametrize(
     ("distribution", "library"),
     [("gaussian", GaussianNB(var_smoothing=0.001)), ("multinomial", MultinomialNB()), ("bernoulli", BernoulliNB())],

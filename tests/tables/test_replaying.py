@@ -15,7 +15,7 @@ from app.tables.columns import Column, ColumnType
 from app.tables.reading import ReadOptions, read_cells
 from tests.tables.support import read
 
-NUMBER, CATEGORY, BOOLEAN, DATETIME, _ = (Column("c", kind) for kind in ColumnType)
+NUMBER, CATEGORY, BOOLEAN, DATETIME, *_ = (Column("c", kind) for kind in ColumnType)
 
 
 def scored(training, file, **options):
