@@ -2,11 +2,13 @@
 
 import hashlib
 import math
+from collections.abc import Callable
 from functools import partial
 
 import orjson
 
 from app.errors import Invalid, NotFound
+from app.inference.encoder import Encoder
 from app.learning.exploring.checks import check_plan
 from app.learning.exploring.plan import Plan
 from app.learning.exploring.shapes import Charted
@@ -20,6 +22,7 @@ from app.schemas.jobs import JobOut
 from app.services import datasets, jobs
 from app.services.context import Context
 from app.services.idempotency import Idempotency
+from app.services.pretrained import load_encoder
 from app.services.protocols.exchange import JSON
 from app.services.records import find
 from app.services.runs import Outcome, Output, Run
@@ -54,8 +57,9 @@ def run(job: Run) -> Outcome:
     request = ExploreRequest.model_validate(job.request)
     dataset, output = _dataset(job.context, request.dataset), Output(job.output_key(".json"), JSON)
     job.monitor.on_progress(Progress(0, 1, f"Exploring {dataset.rows:,} rows by {request.method}"))
-    work = partial(_explore, job.context.storage, dataset.table_key, request, job.job_id, output.key)
-    future = job.runner.submit(work, job.runner.slots if dataset.rows >= THREADED_ROWS else 1)
+    pretrained = job.runner.share(load_encoder(job.context.settings.embedding_model)) if request.embeds else None
+    work = partial(_explore, job.context.storage, dataset.table_key, request, pretrained, job.job_id, output.key)
+    future = job.runner.submit(work, job.runner.slots if pretrained or dataset.rows >= THREADED_ROWS else 1)
     result, notices = within(job.runner, future, request.time_budget_seconds or math.inf, "exploring")
     return Outcome(result, notices, output)
 
@@ -80,18 +84,16 @@ def save(context: Context, job_id: str, request: SaveExplorationRequest, token: 
         raise Invalid("nothing_to_save", f"{found.method} finds nothing for each row, so there is no dataset to save.")
     source = _dataset(context, found.dataset)
     if len(source.columns) + (1 if found.clusters else 2) > context.limits.max_columns:
-        raise Invalid(
-            "too_many_columns", f"The dataset would have too many columns. {context.limits.describe('max_columns')}"
-        )
+        message = f"The dataset would have too many columns. {context.limits.describe('max_columns')}"
+        raise Invalid("too_many_columns", message)
     dataset = Dataset(
         id=Dataset.new_id(),
         name=request.name or f"{source.name[:230]} {found.method}",
         size_bytes=source.size_bytes,
         content_hash=hashlib.sha256(f"{source.content_hash} {key}".encode()).hexdigest(),
     )
-    return datasets.add(
-        context, dataset, partial(_with_findings, context.storage, source.table_key, key), fingerprint, token
-    )
+    make = partial(_with_findings, context.storage, source.table_key, key)
+    return datasets.add(context, dataset, make, fingerprint, token)
 
 
 def _dataset(context: Context, dataset_id: str) -> Dataset:
@@ -110,12 +112,17 @@ def _ended(context: Context, job_id: str) -> tuple[Exploration, str]:
 
 
 def _explore(
-    storage: Storage, table_key: str, request: ExploreRequest, job_id: str, key: str
+    storage: Storage,
+    table_key: str,
+    request: ExploreRequest,
+    pretrained: Callable[[], Encoder] | None,
+    job_id: str,
+    key: str,
 ) -> tuple[Exploration, tuple[Notice, ...]]:
     from app.learning.exploring.exploration import explore
 
     with storage.open(table_key) as file:
-        explored = explore(tables.load(file, _needed_columns(request)), request)
+        explored = explore(tables.load(file, _needed_columns(request)), request, pretrained() if pretrained else None)
     whole = explored.findings.model_dump(mode="json") | {
         "dataset": request.dataset,
         "plots": {

@@ -10,12 +10,13 @@ from app.cli.remote.training import Fields, Reading, Source, dataset_of, follow,
 
 SHOWN = 20
 TABLES = {
-    "by_k": ("k", "inertia", "silhouette", "adjusted_rand"),
+    "by_k": ("k", "inertia", "silhouette", "bic", "adjusted_rand"),
     "clusters": ("cluster", "rows", "description"),
     "components": ("explained_variance", "loadings"),
     "outliers": ("row", "score", "outlier", "reasons"),
     "rules": ("antecedent", "consequent", "support", "confidence", "lift"),
 }
+FIGURES = ("k", "trustworthiness", "outlier_count", "rule_count")
 
 
 def explore(
@@ -29,22 +30,32 @@ def explore(
 ) -> None:
     """Find clusters, a map, outliers or association rules in a table."""
     server, body = Server(url), with_fields({"method": method}, fields)
-    job = follow(
-        server, server.call("POST", "explore", json={"dataset": dataset_of(server, source, reading)["id"]} | body)
-    )
+    dataset = dataset_of(server, source, reading)
+    job = follow(server, server.call("POST", "explore", json={"dataset": dataset["id"]} | body))
     if as_json:
         display.as_json(server.call("GET", "jobs", job["id"], "exploration"))
-    for name, header in () if as_json else TABLES.items():
-        if found := job["result"].get(name):
-            display.table(header, [[_shown(item[field]) for field in header] for item in found[:SHOWN]])
-            display.say()
+    else:
+        _print(job["result"])
     display.notices(job)
     display.note(f"The plots are at {server.url}/ui/jobs/{job['id']}")
     if save:
         display.note(f"Saved as {server.call('POST', 'jobs', job['id'], 'dataset')['id']}.")
 
 
+def _print(found: dict[str, Any]) -> None:
+    for name, header in TABLES.items():
+        if items := found.get(name):
+            header = tuple(field for field in header if any(item.get(field) is not None for item in items))
+            display.table(header, [[_shown(item[field]) for field in header] for item in items[:SHOWN]])
+            display.say()
+    for name in FIGURES:
+        if name in found:
+            display.say(f"{name}: {display.plain(found[name])}")
+
+
 def _shown(value: Any) -> object:
     if not isinstance(value, list | dict):
         return value
-    return ", ".join(item if isinstance(item, str) else f"{item['column']} = {item['value']}" for item in value)
+    return ", ".join(
+        item if isinstance(item, str) else f"{item['column']} = {display.plain(item['value'])}" for item in value
+    )

@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 
 from app.errors import Fault, Invalid, unknown_column
+from app.inference.encoder import require_extra
 from app.learning.exploring.methods import METHODS, Method, params_of
 from app.learning.exploring.plan import Plan
 from app.limits import MB, Limits
@@ -19,7 +20,6 @@ STEPS = {
     "scale": None,
     "encode": ("onehot", "ordinal"),
     "text": None,
-    "image": None,
     "log": None,
     "outliers": ("clip",),
     "reduce": ("pca", "svd"),
@@ -35,11 +35,13 @@ def check_plan(plan: Plan, columns: Sequence[ColumnSummary], rows: int, limits: 
     if rows < FEWEST_ROWS:
         raise Invalid("too_few_rows", f"Exploring needs at least {FEWEST_ROWS} rows, and the dataset has {rows}.")
     features = [by_name[name] for name in plan.feature_names(list(by_name)) if name != basket]
-    if not any(_values(column) > 1 for column in features):
+    if not any(_values(column) > 1 for column in features if method.takes(column.type)):
         raise no_features()
     _check_size(plan, method, rows, len(features), limits)
     _check_counts(plan, method, min(rows, plan.sample_rows or method.sample_rows), features)
     _check_preprocessing(plan, method, by_name)
+    if plan.embeds:
+        _check_embedding(features)
     if plan.against is not None:
         _check_against(plan, method, by_name[plan.against], limits)
 
@@ -99,13 +101,21 @@ def _check_preprocessing(plan: Plan, method: Method, columns: Mapping[str, Colum
             raise _refusal("wrong_column_type", "preprocessing.log", message)
 
 
+def _check_embedding(features: Sequence[ColumnSummary]) -> None:
+    require_extra()
+    if not any(column.type is ColumnType.TEXT for column in features):
+        message = "`embedding` needs a column of type text, and there is none. Upload again, with `types` set."
+        raise _refusal("wrong_column_type", "preprocessing.text", message)
+
+
 def _check_against(plan: Plan, method: Method, column: ColumnSummary, limits: Limits) -> None:
     if method.family == "rules":
         raise _refusal("bad_against", "against", f"{plan.method} takes no `against`: any column can be in a rule.")
     if column.name in (plan.features or ()):
-        raise _refusal(
-            "bad_features", "features", f"{column.name!r} is `against`, so it cannot be among the `features`."
-        )
+        message = f"{column.name!r} is `against`, so it cannot be among the `features`."
+        raise _refusal("bad_features", "features", message)
+    if column.type is ColumnType.IMAGE:
+        raise _refusal("bad_against", "against", f"`against` needs a column of groups, but {column.name!r} has images.")
     is_scale = column.type is ColumnType.NUMBER and method.family != "clusters"
     if not column.distinct or (column.distinct > limits.max_classes and not is_scale):
         message = f"`against` needs a column of groups, but {column.name!r} has {column.distinct:,} different values."

@@ -8,7 +8,7 @@ from scipy.sparse import csr_array
 from app.arrays import Floats, Ints
 from app.inference.signature import Input
 from app.learning.exploring.items import words_of
-from app.learning.exploring.shapes import Cluster, ClusterTrait, brief
+from app.learning.exploring.shapes import Cluster, ClusterTrait, brief, written
 from app.learning.exploring.subject import Groups, Subject
 from app.notices import readable
 from app.tables.columns import SCALES, ColumnType, Label
@@ -112,19 +112,12 @@ def _commonest(groups: Groups, members: Ints) -> list[Frequency]:
 
 def _sentence(traits: list[ClusterTrait], words: list[str]) -> str:
     parts = [f"words: {', '.join(words[:SAID_WORDS])}"] * bool(words) + [_said(trait) for trait in traits[:SAID_TRAITS]]
-    return "; ".join(parts) or "much like the whole table"
+    return "; ".join(parts) or "no single value sets it apart"
 
 
 def _said(trait: ClusterTrait) -> str:
     if trait.share is not None:
-        value = (
-            "missing"
-            if trait.value is None
-            else str(trait.value).lower()
-            if isinstance(trait.value, bool)
-            else trait.value
-        )
-        return f"{trait.column} is {value} ({trait.share:.0%}, overall {trait.overall:.0%})"
+        return f"{trait.column} is {written(trait.value)} ({trait.share:.0%}, overall {trait.overall:.0%})"
     if isinstance(trait.value, int | float) and isinstance(trait.overall, int | float):
         return f"{trait.column} is {trait.kind} (mean {readable(trait.value)}, overall {readable(trait.overall)})"
     when = "late" if trait.kind == "high" else "early"

@@ -8,6 +8,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
+from app.inference.encoder import Encoder
 from app.learning.exploring import clusters, maps, outliers, rules
 from app.learning.exploring.methods import Family
 from app.learning.exploring.plan import Plan
@@ -31,8 +32,9 @@ class Explored:
     notices: tuple[Notice, ...]
 
 
-def explore(table: Table, plan: Plan) -> Explored:
-    subject = subject_of(table, plan)
+def explore(table: Table, plan: Plan, encoder: Encoder | None = None) -> Explored:
+    """`encoder` is for a plan that embeds texts."""
+    subject = subject_of(table, plan, encoder)
     fit = pkgutil.resolve_name(f"{__package__}.{subject.method.fit}")
     with warnings.catch_warnings(action="ignore"):  # Of repeated rows and graphs in pieces, which tables usually have.
         found = FAMILIES[subject.method.family](subject, fit)

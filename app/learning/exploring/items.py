@@ -6,12 +6,13 @@ from itertools import chain
 
 import numpy as np
 from scipy.sparse import csr_array, hstack
+from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
 from app.arrays import Floats, Ints
 from app.inference.ngrams import Ngrams, Tokenizer
 from app.inference.signature import Input
 from app.learning.exploring.methods import RuleParams
-from app.learning.exploring.shapes import brief
+from app.learning.exploring.shapes import brief, written
 from app.learning.options import Preprocessing
 from app.learning.rows import Rows
 from app.tables.columns import SCALES, ColumnType
@@ -41,8 +42,6 @@ def items_of(rows: Rows, separators: dict[str, str], params: RuleParams, options
         if name in separators or item.column.type is ColumnType.TEXT:
             values, present = _listed(rows, at, separators[name]) if name in separators else words_of(at, rows, options)
             names += values if bare else [f"{name} has {value}" for value in values]
-        elif at in rows.values.texts:
-            continue
         elif flags[at] and not absences:
             present = csr_array(numbers[:, [at]] == 1)
             names.append(name)
@@ -66,8 +65,6 @@ def indicators(codes: Ints, width: int) -> csr_array:
 
 def words_of(position: int, rows: Rows, options: Preprocessing) -> tuple[list[str], csr_array]:
     """The words of a text column, and which of them each row has."""
-    from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
-
     asked = options.text.stop_words if options.text and "stop_words" in options.text.model_fields_set else "english"
     tokenizer = Tokenizer("word", 1, 1, tuple(ENGLISH_STOP_WORDS if asked == "english" else map(str.lower, asked)))
     if not (words := tuple(term for term in tokenizer.vocabulary(rows.values.texts[position]) if term[0].isalnum())):
@@ -126,20 +123,14 @@ def _is_flag(item: Input, column: Floats) -> bool:
 def _values(item: Input, column: Floats) -> tuple[list[str], csr_array]:
     distinct = np.unique(column[~np.isnan(column)])
     codes = np.where(np.isnan(column), -1, np.searchsorted(distinct, column))
-    return [_shown(item, value) for value in distinct], indicators(codes, len(distinct))
+    return [written(item.show(value)) for value in distinct], indicators(codes, len(distinct))
 
 
 def _thirds(item: Input, column: Floats) -> tuple[list[str], csr_array]:
     present = column[~np.isnan(column)]
-    edges = np.unique(
-        np.quantile(present, [1 / 3, 2 / 3], method="lower").clip(max=present[present < present.max()].max())
-    )
-    name, shown = item.column.name, [_shown(item, edge) for edge in edges]
+    next_to_top = present[present < present.max()].max()  # Or no row might be above the last edge.
+    edges = np.unique(np.quantile(present, [1 / 3, 2 / 3], method="lower").clip(max=next_to_top))
+    name, shown = item.column.name, [written(item.show(edge)) for edge in edges]
     middle = [f"{shown[0]} < {name} ≤ {shown[-1]}"] * (len(edges) - 1)
     codes = np.where(np.isnan(column), -1, np.searchsorted(edges, column))
     return [f"{name} ≤ {shown[0]}", *middle, f"{name} > {shown[-1]}"], indicators(codes, len(edges) + 1)
-
-
-def _shown(item: Input, number: float) -> str:
-    value = item.show(number)
-    return str(value).lower() if isinstance(value, bool) else str(value)

@@ -9,6 +9,7 @@ from pydantic import Field, JsonValue, PositiveFloat, ValidationError
 from app.errors import Fault, Invalid, suggestion
 from app.learning.exploring.plan import MethodName, Plan
 from app.learning.options import Options
+from app.tables.columns import ColumnType
 
 Family: TypeAlias = Literal["clusters", "maps", "outliers", "rules"]
 NARROW = 50
@@ -97,6 +98,9 @@ class Method:
     max_rows: int | None = None
     sparse: bool = False
     widest: int | None = None
+
+    def takes(self, kind: ColumnType) -> bool:
+        return self.family != "rules" or kind is not ColumnType.IMAGE
 
 
 METHODS: dict[MethodName, Method] = {
@@ -206,10 +210,8 @@ def params_of(plan: Plan) -> Any:
         first = error.errors()[0]
     name, allowed = str(first["loc"][0]), list(shape.model_fields)
     if name in allowed:
-        code, message = (
-            "bad_parameter",
-            f"{name} cannot be {plan.params[name]!r}: {first['msg'].removeprefix('Input ')}.",
-        )
+        code = "bad_parameter"
+        message = f"{name} cannot be {plan.params[name]!r}: it {first['msg'].partition(' ')[2]}."
     else:
         hint = ELSEWHERE.get(name) or suggestion(name, allowed)
         code = "unknown_parameter"

@@ -63,23 +63,16 @@ def detect(matrix: Matrix, params: OutlierParams, seed: int) -> Detection:
 
 
 def find(subject: Subject, fit: Callable[..., Detection]) -> Found:
-    space, params, seed = (
-        _with_strangers_apart(space_of(subject, "Every row has a score.")),
-        subject.params,
-        subject.plan.seed,
-    )
+    space = _with_strangers_apart(space_of(subject, "Every row has a score."))
+    params, seed = subject.params, subject.plan.seed
     detection = fit(space.matrix, params, seed)
     scores = space.for_every_row(detection.scores, detection.score).astype(np.float32)
     threshold = float(np.quantile(scores, 1 - (params.contamination or MOST_FLAGGED_SHARE)))
     threshold = threshold if params.contamination else max(threshold, float(np.float32(detection.fence)))
     flagged, order = scores > threshold, np.argsort(-scores, kind="stable")
     oddest = order[: np.clip(flagged.sum(), *LISTED_ROWS)]
-    listed = [
-        OddRow(row=row, score=scores[row], outlier=bool(flagged[row]), reasons=reasons)
-        for row, reasons in zip(
-            oddest.tolist(), _reasons(space, oddest, _neighbours(params, space.matrix)), strict=True
-        )
-    ]
+    explained = zip(oddest.tolist(), _reasons(space, oddest, _neighbours(params, space.matrix)), strict=True)
+    listed = [OddRow(row=row, score=scores[row], outlier=bool(flagged[row]), reasons=why) for row, why in explained]
     shown = np.union1d(sample(np.arange(len(scores)), SHOWN_POINTS - SHOWN_SCORES, seed), oddest[:SHOWN_SCORES])
     colours = subject.against.of(shown) if subject.against else flagged[shown].tolist()
     ranks = np.unique(np.geomspace(1, len(scores), SHOWN_SCORES).round().astype(np.int64))
@@ -141,8 +134,10 @@ def _cell(rows: Rows, row: int, near: Ints, source: int, share: float) -> OddCel
     value: Label | None = None
     nearby: Label | None = None
     if item.column.type is ColumnType.TEXT:
-        value = rows.values.texts[source][row] or None
-    elif source not in rows.values.texts:
+        value = item.show_text(rows.values.texts[source][row])
+    elif item.column.type is ColumnType.IMAGE:
+        value = "(an image)" if rows.values.texts[source][row] else None
+    else:
         value, nearby = item.show(column[row]), item.show(_usual(column[near], item.column.type in SCALES))
     return OddCell(column=item.column.name, value=brief(value), nearby=brief(nearby), share=share)
 

@@ -61,6 +61,10 @@ class Plan(Options):
             return list(range(self.k.low, self.k.high + 1))
         return [self.k] if isinstance(self.k, int) else sorted(set(self.k or USUAL_KS))
 
+    @property
+    def embeds(self) -> bool:
+        return self.preprocessing.text is not None and self.preprocessing.text.method == "embedding"
+
     def feature_names(self, names: list[str]) -> list[str]:
         """Before ids and constants are left out."""
         spared = {*self.ignore, self.against}

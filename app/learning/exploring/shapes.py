@@ -26,6 +26,10 @@ def brief(value: Label | None) -> Label | None:
     return value[: LONGEST_TEXT - 1] + "…" if isinstance(value, str) and len(value) > LONGEST_TEXT else value
 
 
+def written(value: Label | None) -> str:
+    return "missing" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
+
+
 class ScoresAtK(Part):
     """Measured on the rows that were fitted on."""
 

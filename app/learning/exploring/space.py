@@ -1,5 +1,6 @@
 """Rows as points: the features that distances are measured in, fitted on a sample and applied to every row."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
@@ -10,9 +11,10 @@ from scipy.sparse import issparse
 
 from app.arrays import Floats, Ints
 from app.inference.encoding import Encoding
-from app.inference.features import Features
+from app.inference.features import Block, Features
 from app.inference.scorers.base import Matrix
 from app.inference.steps import Selection, Step
+from app.inference.vectors import Vectors
 from app.learning.catalogue.entry import Diet, wanting
 from app.learning.exploring.checks import no_features
 from app.learning.exploring.methods import NARROW
@@ -23,6 +25,7 @@ from app.learning.preprocessing.prepare import prepare
 from app.learning.preprocessing.reduction import fit_reduction
 from app.learning.rows import Rows
 from app.notices import Notice
+from app.tables.columns import ColumnType
 
 USUAL = wanting(impute="median", scale="standard", encode="onehot")
 # With no target to pick terms by, pairs of words and the commonest words would mostly add noise.
@@ -74,14 +77,18 @@ def space_of(subject: Subject, the_rest: str) -> Space:
     """`the_rest` tells the caller what becomes of rows outside the sample."""
     subject.screen()
     rows, plan = subject.rows, subject.plan
-    options = options_of(plan.preprocessing)
+    options = _options_of(plan.preprocessing)
     most = min(subject.method.sample_rows, max(MOST_CELLS // _dense_width(rows, options), 1000))
     subject.fitted = subject.draw(len(rows), most, "rows", the_rest)
     fitted = rows.take(subject.fitted)
     diet = Diet(sparse=options.reduce is None or options.reduce.method == "svd")
     prepared = prepare(fitted, options.model_copy(update={"reduce": None}), diet, plan.seed)
-    sources = _sources(prepared.features, rows, prepared.matrix.shape[1])
-    space = Space(rows, subject.fitted, prepared.features, prepared.matrix, sources[sources >= 0])
+    features, matrix = prepared.features, prepared.matrix
+    if any(isinstance(block, Vectors) for block in features.blocks):
+        features = replace(features, blocks=tuple(map(_as_one_column, features.blocks)))
+        matrix = features.transform(fitted.values)
+    sources = _sources(features, rows)
+    space = Space(rows, subject.fitted, features, matrix, sources[sources >= 0])
     if not len(space.sources):
         raise no_features()
     if sources.min() < 0:
@@ -91,7 +98,7 @@ def space_of(subject: Subject, the_rest: str) -> Space:
     return space.then(_Plain()) if space.matrix.shape[1] <= NARROW else space
 
 
-def options_of(asked: Preprocessing) -> Preprocessing:
+def _options_of(asked: Preprocessing) -> Preprocessing:
     settings = {name: getattr(asked.text, name) for name in asked.text.model_fields_set} if asked.text else {}
     return asked.over(USUAL).model_copy(update={"text": USUAL_TEXT.model_copy(update=settings)})
 
@@ -102,10 +109,19 @@ def dense(matrix: Matrix) -> Floats:
 
 def _dense_width(rows: Rows, options: Preprocessing) -> int:
     most_levels = (options.encode or Encode()).max_levels
-    return sum(min(len(item.levels), most_levels) or 1 for item in rows.signature.inputs)
+    widths = (
+        math.prod(item.column.shape) if item.column.type is ColumnType.IMAGE else min(len(item.levels), most_levels)
+        for item in rows.signature.inputs
+    )
+    return sum(width or 1 for width in widths)
 
 
-def _sources(features: Features, rows: Rows, width: int) -> Ints:
+def _as_one_column(block: Block) -> Block:
+    """An image or an embedded text weighs as much as a number does, not as much as its hundreds of parts would."""
+    return replace(block, scale=block.scale * math.sqrt(block.width)) if isinstance(block, Vectors) else block
+
+
+def _sources(features: Features, rows: Rows) -> Ints:
     """-1 for a text's length and a date's calendar parts: with no target to weigh them, they would drown the rest."""
     encoding, *blocks = features.blocks
     assert isinstance(encoding, Encoding)
@@ -114,7 +130,6 @@ def _sources(features: Features, rows: Rows, width: int) -> Ints:
     ]
     for block in blocks:
         sources += [block.source] * block.width  # type: ignore[attr-defined]
-    assert len(sources) == width
     return np.array(sources, np.int64)
 
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from app.arrays import Ints
+from app.inference.encoder import Encoder
 from app.inference.signature import Signature
 from app.inference.tasks import Classification
 from app.learning.exploring.checks import no_features
@@ -25,6 +26,7 @@ NO_TASK = Classification(Column("", ColumnType.CATEGORY), ("",))
 LEFT_OUT = {
     "id_column": "Left out, since an id or row number says nothing about a row: {}. `features` forces it in.",
     "constant_column": "Left out, since every row has the same value: {}.",
+    "image_column": "Left out, since an image holds no items: {}.",
 }
 
 
@@ -32,7 +34,6 @@ LEFT_OUT = {
 class Groups:
     """The column `against`: each row's position among its values, or -1."""
 
-    name: str
     codes: Ints
     values: list[Label | None]
 
@@ -54,10 +55,13 @@ class Subject:
     notices: list[Notice] = field(default_factory=list)
 
     def screen(self, spared: Collection[str] = ()) -> None:
-        """Leaves out constants, and ids that are neither `spared` nor asked for."""
+        """Leaves out constants, what the method cannot take, and ids that are neither `spared` nor asked for."""
         found, names = screen_columns(self.rows), self.rows.signature.names
         ids = [] if self.plan.features else [at for at in (*found.ids, *found.entities) if names[at] not in spared]
         reasons = dict.fromkeys(ids, "id_column") | dict.fromkeys(found.constants, "constant_column")
+        for at, column in enumerate(self.rows.signature.columns):
+            if not self.method.takes(column.type):
+                reasons[at] = "image_column"
         for code, message in LEFT_OUT.items():
             if columns := tuple(name for at, name in enumerate(names) if reasons.get(at) == code):
                 self.notices.append(Notice(code, message.format(", ".join(map(repr, columns[:20]))), columns))
@@ -74,8 +78,9 @@ class Subject:
         return drawn
 
 
-def subject_of(table: Table, plan: Plan) -> Subject:
-    signature = Signature(tuple(input_of(table, name) for name in plan.feature_names(table.cells.column_names)))
+def subject_of(table: Table, plan: Plan, encoder: Encoder | None) -> Subject:
+    inputs = tuple(input_of(table, name) for name in plan.feature_names(table.cells.column_names))
+    signature = Signature(inputs).with_encoder(encoder)
     values = signature.read_columns({name: table.cells[name] for name in signature.names}, len(table))
     rows = Rows(NO_TASK, signature, values, np.zeros(len(table)))
     against = None if plan.against is None else groups_of(table, plan.against)
@@ -85,4 +90,4 @@ def subject_of(table: Table, plan: Plan) -> Subject:
 def groups_of(table: Table, name: str) -> Groups:
     column = table.column(name)
     codes, distinct = column.read_distinct(table.cells[name])
-    return Groups(name, codes, [brief(column.show(value)) for value in distinct])
+    return Groups(codes, [brief(column.show(value)) for value in distinct])
