@@ -61,7 +61,7 @@ class Encoder:
         made = {cell: cell for cell in cells if type(cell) is Vectored or not cell}
         wanted = [cell for cell in dict.fromkeys(cells) if cell not in made]
         for text, vector in zip(wanted, self._vectors(wanted), strict=True):
-            made[text] = Vectored.of(text, vector.tobytes())
+            made[text] = Vectored.of(text, vector)
         return np.array([made[cell] for cell in cells], object)
 
     def __getstate__(self) -> dict[str, object]:
@@ -90,7 +90,7 @@ class Encoder:
         require_extra()
         os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
         import onnxruntime
-        from tokenizers import Tokenizer
+        from tokenizers import Tokenizer, Truncation
 
         onnxruntime.disable_telemetry_events()
         options = onnxruntime.SessionOptions()
@@ -98,9 +98,8 @@ class Encoder:
         options.intra_op_num_threads = options.inter_op_num_threads = 1
         options.enable_mem_pattern = False  # It would keep a plan for each length of text.
         session = onnxruntime.InferenceSession(self.weights, options, providers=["CPUExecutionProvider"])
-        tokenizer = Tokenizer.from_buffer(self.tokenizer)
-        tokenizer.no_padding()
-        tokenizer.enable_truncation(MOST_TOKENS)
+        tokenizer = Tokenizer.from_str(self.tokenizer.decode())
+        tokenizer.padding, tokenizer.truncation = None, Truncation(MOST_TOKENS)
         outputs = [output.name for output in session.get_outputs()]
         output = "sentence_embedding" if "sentence_embedding" in outputs else outputs[0]
-        return session, tokenizer, [item.name for item in session.get_inputs()], output
+        return session, tokenizer.compile(), [item.name for item in session.get_inputs()], output

@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from app.errors import Damaged
-from app.inference.vectored import Vectored
+from app.inference.vectored import vectors_of, with_vectors
 
 FORMAT = 1
 MANIFEST = "manifest.json"
@@ -64,11 +64,10 @@ class _Packer:
 
     def _describe(self, part: Any) -> object:
         if isinstance(part, np.ndarray) and part.dtype == object:
-            return self._strings(part.tolist())
+            strings = {"kind": "strings", "items": part.tolist()}
+            return strings | {"vectors": self._array(vectors)} if len(vectors := vectors_of(part)) else strings
         if isinstance(part, np.ndarray):
-            np.save(buffer := io.BytesIO(), part, allow_pickle=False)
-            self.files[name := f"arrays/{len(self.files)}.npy"] = buffer.getvalue()
-            return {"kind": "array", "file": name}
+            return {"kind": "array", "file": self._array(part)}
         if isinstance(part, bytes):
             return {"kind": "bytes", "file": self._blob(part)}
         if _KINDS.get(type(part).__name__) is not type(part):
@@ -76,10 +75,10 @@ class _Packer:
         names = ["value"] if isinstance(part, Enum) else [f.name for f in dataclasses.fields(part) if f.init]
         return {"kind": type(part).__name__, "fields": {name: self.refer(getattr(part, name)) for name in names}}
 
-    def _strings(self, items: list[Any]) -> object:
-        if not any(isinstance(item, Vectored) for item in items):
-            return {"kind": "strings", "items": items}
-        return {"kind": "vectored", "items": items, "file": self._blob(b"".join(one.vector for one in items if one))}
+    def _array(self, array: np.ndarray) -> str:
+        np.save(buffer := io.BytesIO(), array, allow_pickle=False)
+        self.files[name := f"arrays/{len(self.files)}.npy"] = buffer.getvalue()
+        return name
 
     def _blob(self, content: bytes) -> str:
         """Equal ones are stored once, as are the weights that several targets' bundles embed texts with."""
@@ -113,6 +112,9 @@ def _build(archive: zipfile.ZipFile) -> object:
             raise ValueError(f"{name} fails its checksum")
         return content
 
+    def array(name: str) -> Any:
+        return np.load(io.BytesIO(read(name)), allow_pickle=False)
+
     def resolve(reference: Any) -> Any:
         if isinstance(reference, list):
             return tuple(map(resolve, reference))
@@ -122,20 +124,14 @@ def _build(archive: zipfile.ZipFile) -> object:
 
     for part in manifest["parts"]:
         match part["kind"]:
+            case "strings" if "vectors" in part:
+                built.append(with_vectors(part["items"], array(part["vectors"])))
             case "strings":
                 built.append(np.array(part["items"], dtype=object))
-            case "vectored":
-                built.append(_vectored(part["items"], read(part["file"])))
             case "array":
-                built.append(np.load(io.BytesIO(read(part["file"])), allow_pickle=False))
+                built.append(array(part["file"]))
             case "bytes":
                 built.append(read(part["file"]))
             case kind:
                 built.append(_KINDS[kind](**{name: resolve(field) for name, field in part["fields"].items()}))
     return resolve(manifest["root"])
-
-
-def _vectored(items: list[str], vectors: bytes) -> object:
-    """Each item that is not empty has a vector, and all are equally long."""
-    size, file = len(vectors) // (len(items) - items.count("")), io.BytesIO(vectors)
-    return np.array([item and Vectored.of(item, file.read(size)) for item in items], dtype=object)

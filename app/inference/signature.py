@@ -1,5 +1,6 @@
 """The columns that a version takes, and the one way from their raw cells to typed values."""
 
+import math
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -12,11 +13,11 @@ from app.inference.encoder import Encoder
 from app.inference.packing import packable
 from app.inference.quick_reading import QuickReader
 from app.inference.values import UNSEEN, Values
-from app.inference.vectored import Vectored
+from app.inference.vectored import first_vector, with_vectors
 from app.notices import Notice
 from app.tables.cells import ARROW
 from app.tables.columns import Cells, Column, ColumnType, Label
-from app.tables.images import as_png, brightness
+from app.tables.images import as_png, brightness, digest
 
 MOST_SUGGESTED = 1000
 # What a cell may well take to read. A few bytes can hold a large image, so a request's size does not tell.
@@ -43,8 +44,9 @@ class Input:
         """The column of `Values.numbers` and, for a text or an image, that of `Values.texts`."""
         if self.column.type is ColumnType.IMAGE:
             positions, pixels = self.column.read_pixels(cells)
-            images = [Vectored.of_pixels(each) if each else "" for each in pixels]
-            return brightness([*pixels, None])[positions], np.array([*images, ""], dtype=object)[positions]
+            files = [*pixels, None]
+            vectors = np.frombuffer(b"".join(filter(None, files)), np.uint8).reshape(-1, math.prod(self.column.shape))
+            return brightness(files)[positions], with_vectors(map(digest, files), vectors)[positions]
         if self.column.type not in (ColumnType.CATEGORY, ColumnType.TEXT):
             return self.column.read_numbers(cells), None
         # A missing cell has position -1, which takes the item added at the end.
@@ -57,8 +59,8 @@ class Input:
 
     def show_text(self, text: str) -> str | None:
         """An item of `Values.texts` as the user could send it."""
-        if isinstance(text, Vectored) and self.column.type is ColumnType.IMAGE:
-            return as_png(text.vector, self.column.shape)
+        if text and self.column.type is ColumnType.IMAGE:
+            return as_png(first_vector([text]).tobytes(), self.column.shape)
         return str(text) or None
 
     def show(self, number: float) -> Label | None:
@@ -68,19 +70,6 @@ class Input:
         if self.column.type is ColumnType.CATEGORY:
             return None if number == UNSEEN else self.column.show(self.levels[int(number)])
         return self.column.show(float(number))
-
-
-class _NoShortCut(QuickReader):
-    """Beside decoding or embedding, it would save nothing."""
-
-    def by_rows(self, rows: Sequence[Mapping[str, object]]) -> None:
-        return None
-
-    def by_columns(self, columns: Sequence[Cells], rows: int) -> None:
-        return None
-
-    def from_arrow(self, position: int, cells: Cells) -> None:
-        return None
 
 
 @packable
@@ -123,10 +112,10 @@ class Signature:
         if not allow_absent:
             self._require(columns)
         cells = [columns[name] if name in columns else [None] * rows for name in self.names]
-        return self._quick.by_columns(cells, rows) or self._read_each(cells, rows)
+        return (self._quick and self._quick.by_columns(cells, rows)) or self._read_each(cells, rows)
 
     def read_rows(self, rows: Sequence[Mapping[str, object]], allow_absent: bool = False) -> Values:
-        if values := self._quick.by_rows(rows):
+        if self._quick and (values := self._quick.by_rows(rows)):
             return values
         if not allow_absent:
             for number, row in enumerate(rows):
@@ -151,15 +140,16 @@ class Signature:
         return np.array(self.positions(ColumnType.CATEGORY), np.int64)
 
     @cached_property
-    def _quick(self) -> QuickReader:
-        return (_NoShortCut if self.media_seconds else QuickReader)(self.inputs)
+    def _quick(self) -> QuickReader | None:
+        """Beside decoding or embedding, it would save nothing."""
+        return None if self.media_seconds else QuickReader(self.inputs)
 
     def _read_each(self, cells: Sequence[Cells], rows: int) -> Values:
         numbers = np.empty((rows, len(self.inputs)))
         texts = {}
         for position, item in enumerate(self.inputs):
-            column = cells[position]
-            quick = self._quick.from_arrow(position, column) if rows and isinstance(column, ARROW) else None
+            column, reader = cells[position], self._quick
+            quick = reader.from_arrow(position, column) if reader and rows and isinstance(column, ARROW) else None
             numbers[:, position], text = item.read(column) if quick is None else (quick, None)
             if text is not None:
                 texts[position] = text

@@ -2,16 +2,14 @@
 
 import math
 from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
-from numpy.typing import NDArray
 
-from app.arrays import Floats, Objects
+from app.arrays import Floats
 from app.inference.packing import packable
 from app.inference.signature import Signature
 from app.inference.values import Values
-from app.tables.columns import Column, ColumnType
+from app.inference.vectored import vectors_of
 
 CHANNELS = {1: ("",), 3: (" red", " green", " blue")}
 
@@ -22,7 +20,6 @@ class Vectors:
     """`(vector - shift) / scale`, with `fill` for the vector of a missing cell."""
 
     source: int
-    dtype: Literal["uint8", "float32"]
     fill: Floats
     shift: Floats
     scale: float
@@ -34,7 +31,7 @@ class Vectors:
 
     def transform(self, values: Values) -> Floats:
         cells = values.texts[self.source]
-        matrix = vectors = stacked(cells, self.dtype).reshape(-1, self.width)
+        matrix = vectors = vectors_of(cells).reshape(-1, self.width)
         if len(vectors) < len(cells):
             matrix = np.tile(self.fill, (len(cells), 1))
             matrix[cells != ""] = vectors
@@ -48,12 +45,3 @@ class Vectors:
             return [f"{column.name} embedding {number + 1}" for number in range(self.width)]
         channels = CHANNELS[column.shape[2]]
         return [f"{column.name} pixel ({y}, {x}){channels[at]}" for y, x, at in np.ndindex(column.shape)]
-
-
-def dtype_of(column: Column) -> Literal["uint8", "float32"]:
-    return "uint8" if column.type is ColumnType.IMAGE else "float32"
-
-
-def stacked(cells: Objects, dtype: str) -> NDArray[np.uint8 | np.float32]:
-    """The vectors of the cells that are not missing, end to end."""
-    return np.frombuffer(b"".join([cell.vector for cell in cells.tolist() if cell]), dtype)

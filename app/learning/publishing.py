@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from app.arrays import Floats, Objects
+from app.arrays import Floats
 from app.errors import Failed
 from app.inference.batches import predict_in_chunks
 from app.inference.bundle import Bundle, Provenance, agree
@@ -16,8 +16,7 @@ from app.inference.ngrams import WORD
 from app.inference.predictors import Finished, Predictor
 from app.inference.tasks import Classification
 from app.inference.values import UNSEEN, Values
-from app.inference.vectored import Vectored
-from app.inference.vectors import dtype_of, stacked
+from app.inference.vectored import vectors_of, with_vectors
 from app.learning.drift import training_histograms
 from app.learning.embedding import Pretrained
 from app.learning.judging import Policy
@@ -122,18 +121,13 @@ def check_values(rows: Rows) -> Values:
     numbers[0], numbers[1, rows.signature.positions(ColumnType.CATEGORY)] = np.nan, UNSEEN
     texts = {}
     for position, column in values.texts.items():
-        if isinstance(next(filter(None, column), None), Vectored):
-            texts[position] = _made_up_vectors(column, dtype_of(rows.signature.columns[position]), rng)
+        if len(vectors := vectors_of(column)):
+            made_up = rng.uniform(*np.quantile(vectors, [0.05, 0.95]), (CHECK_ROWS - 1, vectors.shape[1]))
+            texts[position] = with_vectors(["", *["made up"] * len(made_up)], made_up.astype(vectors.dtype))
             continue
         common = [word for word, _ in Counter(WORD.findall(" ".join(column))).most_common(30)] or [""]
         texts[position] = np.array(["", "qzx", *(" ".join(rng.choice(common, 6)) for _ in numbers[2:])], object)
     return Values(numbers, texts)
-
-
-def _made_up_vectors(cells: Objects, dtype: str, rng: np.random.Generator) -> Objects:
-    vectors = stacked(cells, dtype).reshape(np.count_nonzero(cells != ""), -1)
-    made = rng.uniform(*np.quantile(vectors, [0.05, 0.95]), (CHECK_ROWS - 1, vectors.shape[1])).astype(dtype)
-    return np.array(["", *(Vectored.of("made up", vector.tobytes()) for vector in made)], object)
 
 
 def baseline_output(rows: Rows) -> Floats:

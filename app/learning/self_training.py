@@ -4,10 +4,13 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from app.arrays import Floats, Ints
 from app.inference.predictors import Calibration
+from app.inference.signature import Signature
 from app.inference.values import Values
+from app.inference.vectored import vectors_of, with_vectors
 from app.learning.calibration import fit_calibration
 from app.learning.candidates import Candidate
 from app.learning.fitting import Fitted, fit
@@ -33,7 +36,7 @@ def self_training(candidate: Candidate, rows: Rows, seed: int, threads: int) -> 
         chosen = _surest(chances, params["threshold"], np.ceil(quotas * done / params["max_iter"]))
         if not len(chosen):
             break
-        taught = _noised(pool.take(chosen), pool, params["noise"], rng)
+        taught = noised(pool.take(chosen), pool, rows.signature, params["noise"], rng)
         model = fit(base, _joined(rows, taught, chances[chosen].argmax(axis=1)), seed, threads)
     return model
 
@@ -55,13 +58,25 @@ def _surest(chances: Floats, threshold: float, quotas: Floats) -> Ints:
     return np.sort(np.concatenate([order[labels == label][: int(quota)] for label, quota in enumerate(quotas)]))
 
 
-def _noised(values: Values, pool: Values, noise: float, rng: np.random.Generator) -> Values:
-    """That share of the cells take their values from random rows of the pool. Texts stay as they are."""
-    swapped = rng.random(values.numbers.shape) < noise
-    swapped[:, list(values.texts)] = False
-    numbers = values.numbers.copy()
-    numbers[swapped] = pool.numbers[rng.integers(len(pool), size=swapped.sum()), swapped.nonzero()[1]]
-    return replace(values, numbers=numbers)
+def noised(values: Values, pool: Values, signature: Signature, noise: float, rng: np.random.Generator) -> Values:
+    """That share of cells, pixels and embedded numbers come from random rows of the pool, and of words are dropped."""
+    if not noise:
+        return values
+    numbers, texts = _swapped(values.numbers, pool.numbers, noise, rng), {}
+    for at, cells in values.texts.items():
+        numbers[:, at] = values.numbers[:, at]
+        if len(own := vectors_of(cells)):
+            texts[at] = with_vectors(cells, _swapped(own, vectors_of(pool.texts[at]), noise, rng))
+        else:
+            texts[at] = np.array([" ".join(w for w in text.split() if rng.random() >= noise) for text in cells], object)
+    return Values(numbers, texts)
+
+
+def _swapped(matrix: NDArray[Any], donors: NDArray[Any], noise: float, rng: np.random.Generator) -> NDArray[Any]:
+    rows, columns = np.nonzero(rng.random(matrix.shape, np.float32) < noise)
+    matrix = matrix.copy()
+    matrix[rows, columns] = donors[rng.integers(len(donors), size=len(rows)), columns]
+    return matrix
 
 
 def _joined(rows: Rows, values: Values, labels: Ints) -> Rows:

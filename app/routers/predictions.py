@@ -30,6 +30,7 @@ FILE_TYPES = {
     *(b"application/vnd.openxmlformats-officedocument.spreadsheetml.sheet", b"application/vnd.ms-excel"),
     *(b"application/vnd.oasis.opendocument.spreadsheet", b"application/x-ndjson", b"application/jsonl"),
     *(b"text/x-arff", b"application/gzip", b"application/x-gzip", b"application/zip", b"application/x-zip-compressed"),
+    *(b"image/%b" % name for name in (b"png", b"jpeg", b"gif", b"bmp", b"webp", b"tiff")),
 }
 QUALITY = re.compile(rb";q=([01](?:\.\d*)?)")
 FILES = {media: {"schema": {"type": "string", "format": "binary"}} for media in MEDIA_TYPES.values()}

@@ -1,8 +1,7 @@
 """The text model that the operator's setting names: a folder, or a repository on the Hugging Face Hub."""
 
 import os
-from collections.abc import Callable
-from functools import partial
+from contextlib import suppress
 from pathlib import Path
 
 import orjson
@@ -19,32 +18,27 @@ def load_encoder(setting: str) -> Encoder:
     require_extra()
     folder = Path(setting).expanduser()
     is_local = folder.is_dir() or setting.startswith(("/", ".", "~"))
-    find: Callable[[str], Path | None] = partial(_in_folder, folder) if is_local else partial(_from_hub, setting)
-    weights, tokenizer = next(filter(None, map(find, WEIGHTS)), None), find(TOKENIZER)
-    if weights is None or tokenizer is None:
-        raise _unavailable(f"needs {TOKENIZER}, and {' or '.join(WEIGHTS)}, but they were not found")
-    by_first = (pooling := find(POOLING)) and orjson.loads(pooling.read_bytes()).get("pooling_mode_cls_token")
-    name = folder.resolve().name if is_local else setting
-    return Encoder(name, weights.read_bytes(), tokenizer.read_bytes(), "first" if by_first else "mean")
+    name, folder = (folder.resolve().name, folder) if is_local else (setting, _from_hub(setting))
+    weights = next((folder / file for file in WEIGHTS if (folder / file).is_file()), folder / WEIGHTS[0])
+    try:
+        pooling = orjson.loads((folder / POOLING).read_bytes()) if (folder / POOLING).exists() else {}
+        files = weights.read_bytes(), (folder / TOKENIZER).read_bytes()
+    except (OSError, ValueError) as error:
+        raise _unavailable(f"needs a readable {TOKENIZER}, and {' or '.join(WEIGHTS)}") from error
+    return Encoder(name, *files, "first" if pooling.get("pooling_mode_cls_token") else "mean")
 
 
-def _in_folder(folder: Path, name: str) -> Path | None:
-    return folder / name if (folder / name).is_file() else None
-
-
-def _from_hub(repository: str, name: str) -> Path | None:
-    """The Hub is asked only for what its client's cache has never been asked for."""
+def _from_hub(repository: str) -> Path:
+    """The Hub is asked only until its client's cache has the model."""
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
-    from huggingface_hub.errors import EntryNotFoundError
+    from huggingface_hub import snapshot_download
 
+    files = [*WEIGHTS, TOKENIZER, POOLING]
     try:
-        if cached := try_to_load_from_cache(repository, name):
-            return Path(cached) if isinstance(cached, str) else None
-        return Path(hf_hub_download(repository, name))
-    except EntryNotFoundError:  # Also what it raises with no network.
-        return None
+        with suppress(FileNotFoundError):
+            return Path(snapshot_download(repository, allow_patterns=files, local_files_only=True))
+        return Path(snapshot_download(repository, allow_patterns=files))
     except Exception as error:
         raise _unavailable(f"could not be downloaded ({type(error).__name__})") from error
 

@@ -156,7 +156,7 @@ class Column:
     def _pixels(self, cell: object) -> bytes | None:
         if (text := self.read_cell(cell)) is None:
             return None
-        return images.pixels_of(images.as_seen(images.opened(str(text), self.most_pixels)), self.shape)
+        return images.pixels_of(str(text), self.most_pixels, self.shape)
 
     def _number(self, text: str, decimal: str) -> float:
         number = parse_number(text, decimal)

@@ -9,15 +9,16 @@ from typing import TypeVar
 import pyarrow as pa
 
 from app.errors import Fault, Invalid
-from app.limits import Limits
+from app.limits import MB, Limits
 from app.tables import images
 from app.tables.columns import Column, ColumnType
-from app.tables.guards import check_bytes, check_image_count
+from app.tables.guards import check_image_count
 from app.tables.image_folders import FILE, SPLIT
 from app.tables.table import Table
 
 T = TypeVar("T")
-MOST_PIXELS_READ = 32 * 32
+SIDE = 32
+MOST_PIXELS_READ = SIDE * SIDE
 
 
 def with_images_surveyed(table: Table, from_folders: bool, limits: Limits) -> Table:
@@ -49,11 +50,16 @@ def surveyed(column: Column, cells: pa.ChunkedArray, files: pa.ChunkedArray | No
         return results
 
     def described(text: str) -> tuple[int, int, bool]:
-        image = images.as_seen(images.opened(text, limits.max_image_pixels))
-        return image.height, image.width, images.has_colour(image)
+        image = images.opened(text, limits.max_image_pixels)
+        longest, seen = max(image.size), images.as_seen(image, SIDE)
+        reduced = longest / max(seen.size)
+        return round(seen.height * reduced), round(seen.width * reduced), images.has_colour(seen)
 
     # Headers first: a few bytes can stand for very many pixels.
-    check_bytes(sum(each(lambda text: math.prod(images.opened(text, limits.max_image_pixels).size))), limits)
+    pixels = sum(each(lambda text: math.prod(images.opened(text, limits.max_image_pixels).size)))
+    if pixels > limits.max_unpacked_mb * MB:
+        message = f"The images have {pixels:,} pixels in all, which count as a byte each. Shrink them."
+        raise Invalid("too_many_pixels", f"{message} {limits.describe('max_unpacked_mb')}")
     found = each(described) or [(1, 1, False)]
     return replace(column, shape=column.shape or _shape(found), most_pixels=limits.max_image_pixels)
 

@@ -34,6 +34,8 @@ _PARTS = {"train": "train(ing)?", "test": "test(ing)?", "validation": "val(id(at
 def is_picture(archive: ZipFile, member: ZipInfo) -> bool:
     if _PICTURE.search(member.filename):
         return True
+    if _TABLE.search(member.filename):
+        return False
     with archive.open(member) as file:
         return is_image(file.read(HEAD_BYTES))
 

@@ -1,9 +1,11 @@
 """Image files, which cells hold as base64, to pixels. Pillow is imported only when there is one to open."""
 
 import base64
+import hashlib
 import io
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -62,11 +64,15 @@ def opened(text: str, most_pixels: int) -> "Image":
     return image
 
 
-def as_seen(image: "Image") -> "Image":
-    """As a viewer shows its first frame: upright, on white, in eight bits of grey or of colour."""
+def as_seen(image: "Image", side: int) -> "Image":
+    """As a viewer shows its first frame: upright, on white, in eight bits of grey or of colour.
+
+    A JPEG is decoded at a fraction of its size, which is far quicker, where that leaves twice `side` each way.
+    """
     from PIL import Image, ImageOps
 
     try:
+        image.draft(None, (2 * side, 2 * side))
         image.load()
         if image.getexif().get(_ORIENTATION, 1) != 1:
             image = ImageOps.exif_transpose(image)
@@ -85,11 +91,12 @@ def has_colour(image: "Image") -> bool:
     return image.mode == "RGB" and image.tobytes() != image.getchannel(0).convert("RGB").tobytes()
 
 
-def pixels_of(image: "Image", shape: tuple[int, ...]) -> bytes:
+def pixels_of(text: str, most_pixels: int, shape: tuple[int, ...]) -> bytes:
     """Stretched to a height, width and number of channels; a byte for each, row after row."""
     from PIL.Image import Resampling
 
     height, width, channels = shape
+    image = as_seen(opened(text, most_pixels), max(height, width))
     if image.mode != (mode := "RGB" if channels == 3 else "L"):
         image = image.convert(mode)
     if image.size != (width, height):
@@ -101,6 +108,11 @@ def pixels_of(image: "Image", shape: tuple[int, ...]) -> bytes:
 def brightness(pixels: Iterable[bytes | None]) -> Floats:
     """The mean of each image's bytes; NaN for one that is missing."""
     return np.array([np.frombuffer(each, np.uint8).sum() / len(each) if each else np.nan for each in pixels])
+
+
+def digest(pixels: bytes | None) -> str:
+    """Equal for equal images, and empty for one that is missing."""
+    return hashlib.blake2b(pixels, digest_size=12).hexdigest() if pixels else ""
 
 
 def as_png(pixels: bytes, shape: tuple[int, ...]) -> str:
@@ -124,6 +136,8 @@ def _file_of(text: str, whole: bool = True) -> bytes:
     """Base64 as tools write it: in lines, in either alphabet, with or without padding, or in a data URI."""
     if prefix := _DATA_URI.match(text):
         text = text[prefix.end() :]
+    with suppress(ValueError):
+        return base64.b64decode(text, validate=True)
     letters = "".join(text.split()).rstrip("=")
     letters = letters + "=" * (-len(letters) % 4) if whole else letters[: len(letters) // 4 * 4]
     try:

@@ -26,7 +26,7 @@ from app.tables.delimited import find_delimiter, read_delimited
 from app.tables.guards import check_bytes, check_cell_lengths, check_names, check_shape, gather, unreadable
 from app.tables.image_columns import surveyed, with_images_surveyed
 from app.tables.image_folders import FILE, IMAGE, is_picture, read_image_folders
-from app.tables.images import is_image
+from app.tables.images import bytes_as_text, is_image
 from app.tables.options import ReadOptions as ReadOptions
 from app.tables.records import ARFF_START, JSON_START, read_arff, read_json, to_array
 from app.tables.table import Table, from_cells
@@ -63,14 +63,19 @@ def read_table(source: Path | bytes, options: ReadOptions, limits: Limits) -> Ta
 def read_cells(
     source: Path | bytes, options: ReadOptions, limits: Limits, expected: Sequence[Column] = ()
 ) -> tuple[pa.Table, list[Notice]]:
-    """A file's cells for the `expected` columns, a model's signature, to read.
+    """A file's cells for the `expected` columns, a model's signature, to read. An image file is one row.
 
     A row of empty cells stays, or the predictions after it would no longer line up with the caller's rows.
     """
+    source = source.read_bytes() if isinstance(source, Path) else source
+    pictured = [column.name for column in expected if column.type is ColumnType.IMAGE]
+    if len(pictured) == 1 and is_image(source):
+        return pa.table({pictured[0]: [bytes_as_text(source)]}), []
     options = replace(options, keep_blank_rows=True)
     cells, options, notices = _read(source, options, limits, [column.name for column in expected])
     if options.from_folders:  # So that a fault is told by its file, and not by its row.
         surveyed(Column(IMAGE, ColumnType.IMAGE), cells[IMAGE], cells[FILE], limits)
+        notices = [notice for notice in notices if {column.name for column in expected} >= set(notice.columns)]
     cells, remarks = conform(cells, expected, options)
     return cells, notices + remarks
 

@@ -6,16 +6,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Self
 
-import numpy as np
 from pydantic import JsonValue
 from scipy.stats import skew
 
-from app.inference.vectored import Vectored
-from app.inference.vectors import dtype_of, stacked
+from app.inference.vectored import first_vector
 from app.learning.auto.members import Member
 from app.learning.catalogue.entry import Params
 from app.learning.problem import Problem
-from app.learning.rows import Rows
 from app.tables.columns import ColumnType
 
 MOST_ROUNDS = 600
@@ -35,17 +32,17 @@ class Facts:
     has_text: bool
     skewed: bool
     metric: str
-    vectors: int = 0  # The columns that are pixels or parts of an embedding.
 
     @classmethod
     def of(cls, problem: Problem, metric: str) -> Self:
         train = problem.train
         classes = train.task.width if train.task.name == "classification" else 0
-        texts, vectors = len(train.signature.positions(ColumnType.TEXT)), _vector_columns(train)
+        texts = len(train.signature.positions(ColumnType.TEXT))
+        vectors = sum(len(first_vector(cells)) for cells in train.values.texts.values())
         numbers = len(train.signature.positions(ColumnType.NUMBER, ColumnType.DATETIME))
         skewed = not classes and train.y.min() >= 0 and train.y.std() > 0 and skew(train.y) > 1
         columns = len(train.signature.inputs) + 50 * texts + vectors
-        return cls(len(train), columns, numbers, classes, bool(texts), skewed, metric, vectors)
+        return cls(len(train), columns, numbers, classes, bool(texts), skewed, metric)
 
     @property
     def outputs(self) -> int:
@@ -58,11 +55,6 @@ class Facts:
 
     def leaves(self, usual: int) -> int:
         return round(usual * min(max(self.rows / 15_000, 1) ** 0.5, 4))
-
-
-def _vector_columns(rows: Rows) -> int:
-    firsts = ((rows.signature.columns[at], next(filter(None, cells), "")) for at, cells in rows.values.texts.items())
-    return sum(len(stacked(np.array([cell], object), dtype_of(one))) for one, cell in firsts if type(cell) is Vectored)
 
 
 Setting = tuple[str, Params]

@@ -11,6 +11,7 @@ from app.arrays import Floats
 from app.errors import FitserveError
 from app.inference.packing import pack, packable, unpack
 from app.inference.predictors import Finish, Predictor
+from app.inference.vectored import first_vector
 from app.learning.auto.members import Member, Model, Plan
 from app.learning.candidates import Candidate
 from app.learning.clock import Clock
@@ -54,7 +55,7 @@ class Archive:
         problem = self.study.problem
         columns = repr(problem.train.signature.columns).encode()
         for texts in problem.train.values.texts.values():  # Or another model may have embedded its texts.
-            columns += getattr(next(filter(None, texts), None), "vector", b"")
+            columns += first_vector(texts).tobytes()
         return hashlib.sha256(columns + problem.train_numbers[problem.checked].tobytes()).hexdigest()
 
     def save(self, ended: Ended) -> bytes:

@@ -57,7 +57,7 @@ def by_region(case: Case, position: int) -> Floats:
 
     def outputs(pairs: Ints, present: Bools) -> Floats:
         values = case.copies(len(present))
-        values.texts[position] = np.array(regions.masked(image, present), object)
+        values.texts[position] = regions.masked(image, present)
         return case.predict(values)[:, case.output]
 
     return _walk(outputs, math.prod(regions.grid), REGION_PAIRS, case.rng())[1].reshape(regions.grid)
