@@ -18,6 +18,7 @@ RUN apt-get update \
 COPY --from=build /opt/fitserve /opt/fitserve
 ENV PATH=/opt/fitserve/bin:$PATH \
     FITSERVE_DATA_DIR=/data \
+    HF_HOME=/var/cache/fitserve/huggingface \
     NUMBA_CACHE_DIR=/var/cache/fitserve/numba \
     MPLCONFIGDIR=/var/cache/fitserve/matplotlib
 USER 10001:10001

@@ -12,6 +12,7 @@ import pyarrow as pa
 
 from app.db import DatabaseDown
 from app.errors import Invalid, unknown_column
+from app.inference.bundle import Bundle
 from app.learning.progress import Progress
 from app.models import Dataset
 from app.notices import Notice
@@ -32,6 +33,7 @@ from app.tables.writing import MEDIA_TYPES, write_batches
 
 KIND = "predict"
 PART_CELLS = 2**23
+PART_SECONDS = 30
 RETRY_SECONDS = 0.2
 
 Scored = tuple[pa.Table, list[Notice], Seen]
@@ -53,7 +55,7 @@ def submit(context: Context, request: BatchRequest, token: Idempotency | None) -
 def run(job: Run) -> Outcome:
     context, request = job.context, BatchRequest.model_validate(job.request)
     ref, dataset = _held_version(context, job.job_id), _dataset(context, request)
-    size = min(tables.ROW_GROUP, max(1, PART_CELLS // (len(dataset.columns) + _width(context, ref))))
+    size = _part_rows(context.loaded.bundle(ref), len(dataset.columns))
     context.snapshot.refresh()
     watch, names = Watch(context.snapshot.plan(ref.model).monitoring), _column_names(dataset)
     work = _Work(context.loaded, ref, context.storage, dataset.table_key, names, request, size, watch)
@@ -142,8 +144,11 @@ def _dataset(context: Context, request: BatchRequest) -> Dataset:
         return find(session, Dataset, request.dataset)
 
 
-def _width(context: Context, ref: VersionRef) -> int:
-    return context.loaded.bundle(ref).task.width
+def _part_rows(bundle: Bundle, columns: int) -> int:
+    """Fewer where rows are slow to decode or embed, so that the cores share them and progress shows."""
+    rows = min(tables.ROW_GROUP, PART_CELLS // (columns + bundle.task.width))
+    seconds = bundle.signature.media_seconds
+    return max(1, min(rows, int(PART_SECONDS / seconds)) if seconds else rows)
 
 
 def _column_names(dataset: Dataset) -> list[str]:

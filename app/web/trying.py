@@ -78,6 +78,7 @@ async def try_row(
         likeliest=sorted(chances, key=lambda chance: -chance[1]),
         task=bundle.task,
         cells=cells,
+        columns=bundle.signature.columns,
         coverage=COVERAGE,
         curl=_curl(view.request, asked),
     )

@@ -3,6 +3,7 @@
 import json
 import math
 import re
+import sys
 from collections.abc import Callable
 from datetime import datetime
 
@@ -13,6 +14,7 @@ from app.models.base import now
 from app.notices import headline, readable
 from app.schemas.exploring import Exploration
 from app.schemas.models import VersionOut
+from app.tables.images import as_png, pixels_of
 
 UNKNOWN = "–"
 SPANS = (("day", 86_400), ("hour", 3600), ("minute", 60))
@@ -96,6 +98,11 @@ def direction(metric: str) -> str:
     return "higher is better" if ALL_METRICS[metric].higher_is_better else "lower is better"
 
 
+def picture(file: str, shape: tuple[int, ...]) -> str:
+    """An image that has passed its checks, as models see it: the source of an `img`."""
+    return f"data:image/png;base64,{as_png(pixels_of(file, sys.maxsize, shape), shape)}"
+
+
 FILTERS: dict[str, Callable[..., object]] = {
     "beside": beside,
     "cell": cell,
@@ -109,6 +116,7 @@ FILTERS: dict[str, Callable[..., object]] = {
     "measured": measured,
     "number": number,
     "percent": percent,
+    "picture": picture,
     "prose": prose,
     "setting": setting,
     "when": when,

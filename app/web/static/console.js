@@ -123,7 +123,14 @@ document.addEventListener("change", ({ target }) => {
   if (target.dataset.loads) {
     load(one(target.dataset.loads), `?${new URLSearchParams({ [target.name]: valueOf(target) ?? "" })}`);
   }
-  if (target.type === "file" && target.files.length) {
+  if ("fillsNext" in target.dataset && target.files.length) {
+    const reader = new FileReader();
+    reader.onload = () => {
+      target.nextElementSibling.value = reader.result;
+      target.form.requestSubmit();
+    };
+    reader.readAsDataURL(target.files[0]);
+  } else if (target.type === "file" && target.files.length) {
     one(".chosen", target.form).textContent = target.files[0].name;
     if (!one("details[open]", target.form)) target.form.requestSubmit();
   }

@@ -71,5 +71,5 @@ def _value(value: object) -> object:
 
 
 def _axis_name(column: ColumnProfile) -> str:
-    name = f"Length of {text(column.name)}" if column.type is ColumnType.TEXT else text(column.name)
+    name = {ColumnType.TEXT: "Length of ", ColumnType.IMAGE: "Brightness of "}.get(column.type, "") + text(column.name)
     return f"{name} ({column.missing:,} missing)" if column.missing else name
