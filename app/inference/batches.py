@@ -1,8 +1,12 @@
+from dataclasses import fields, is_dataclass
+
 import numpy as np
 
 from app.arrays import Floats
 from app.inference.predictors import Predictor
+from app.inference.scorers import Stock
 from app.inference.sequences.tagger import Tagger
+from app.inference.steps import StockTransformer
 from app.inference.values import Values
 
 CHUNK_ROWS = 2048
@@ -17,3 +21,14 @@ def predict_in_chunks(predictor: Predictor, values: Values, width: int) -> Float
         chunk = slice(start, start + CHUNK_ROWS)
         outputs[chunk] = predictor.predict(values.take(chunk))
     return outputs
+
+
+def is_row_by_row(part: object) -> bool:
+    """Of a predictor. A tagger reads a row's neighbours, and libraries add in an order that depends on the batch."""
+    if isinstance(part, Tagger | Stock | StockTransformer):
+        return False
+    if is_dataclass(part):
+        return all(is_row_by_row(getattr(part, field.name)) for field in fields(part))
+    if isinstance(part, tuple) and part and not isinstance(part[0], str):  # A vocabulary is long.
+        return all(map(is_row_by_row, part))
+    return True

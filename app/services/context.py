@@ -8,6 +8,7 @@ from tempfile import TemporaryDirectory
 from app.compute.helpers import Helpers
 from app.db import Database
 from app.services.backlog import Backlog
+from app.services.gathering import Gatherer
 from app.services.loaded import Loaded
 from app.services.operating.watching import Watcher
 from app.services.snapshot import Snapshot
@@ -29,6 +30,7 @@ class Context:
         self.snapshot = Snapshot(self.db, settings.outage_seconds)
         self.loaded = Loaded(self.storage, settings.model_cache_mb)
         self.backlog = Backlog(settings.max_large_requests)
+        self.gatherer = Gatherer()
         self.watcher = Watcher(self.db, self.helpers, self.loaded)
         self.draining = False  # Set once the server is stopping, to end long waits and streams.
         self._owns_helpers = helpers is None

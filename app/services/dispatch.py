@@ -20,7 +20,7 @@ from app.services.backlog import LEAST_WEIGHT
 from app.services.context import Context
 from app.services.loaded import Loaded, Served
 from app.services.operating.observing import Headers, Seen, assign, observe
-from app.services.predictions import Rows, predict, require_within
+from app.services.predictions import Answer, Rows, answer_from, predict, read_values, require_within
 from app.services.protocols.exchange import Address, Exchange, Reply
 from app.services.snapshot import VersionRef
 
@@ -66,7 +66,10 @@ async def answer(context: Context, caller: Caller, exchange: Exchange, body: byt
     if served and len(body) <= LOOP_BYTES and not (exchange.is_slow or exchange.needs_helper):
         rows, options = exchange.read(body, served.bundle.signature, limits)
         if rows.count * served.row_seconds <= LOOP_SECONDS:
-            return _finish(served, exchange, limits, rows, options)
+            require_within(limits, served.bundle, rows.count)
+            values = read_values(served, rows, options)
+            outputs = await context.gatherer.score(served, values)
+            return _written(served, exchange, rows, options, answer_from(served, rows, options, values, outputs))
     if not exchange.needs_helper:
         with context.backlog.waiting.taken(max(len(body), LEAST_WEIGHT)):
             served = served or await context.loaded.fetch(ref)
@@ -116,7 +119,10 @@ async def _spool(chunks: AsyncIterator[bytes], path: Path) -> tuple[bytes, bytes
 
 def _finish(served: Served, exchange: Exchange, limits: Limits, rows: Rows, options: ScoringOptions) -> Done:
     require_within(limits, served.bundle, rows.count)
-    answer = predict(served, rows, options)
+    return _written(served, exchange, rows, options, predict(served, rows, options))
+
+
+def _written(served: Served, exchange: Exchange, rows: Rows, options: ScoringOptions, answer: Answer) -> Done:
     reply = exchange.write(rows, answer)
     seen = observe(exchange.watch, served, rows, options, answer) if exchange.watch else None
     return Done(reply, served.ref, rows.count, seen)

@@ -8,6 +8,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cache
 
+from app.inference.batches import is_row_by_row
 from app.inference.bundle import Bundle
 from app.limits import MB
 from app.services.snapshot import VersionRef
@@ -20,12 +21,16 @@ GROWTH, OVERHEAD_BYTES = 2.5, 100_000
 
 @dataclass(slots=True)
 class Served:
-    """`row_seconds` is the time that a lone row takes, and so at least that of a row in a batch."""
+    """`row_seconds` is the time that a lone row takes, and so at least that of a row in a batch.
+
+    `row_by_row` says that a row's outputs do not depend on the rows beside it, even in their last bit.
+    """
 
     ref: VersionRef
     bundle: Bundle
     row_seconds: float
     used_at: float
+    row_by_row: bool = False
 
     @property
     def size_bytes(self) -> float:
@@ -100,4 +105,5 @@ def _measured(ref: VersionRef, bundle: Bundle) -> Served:
         started = time.perf_counter()
         bundle.predictor.predict(row)
         seconds.append(time.perf_counter() - started)
-    return Served(ref, bundle, min(seconds) + bundle.signature.media_seconds, time.monotonic())
+    row_seconds = min(seconds) + bundle.signature.media_seconds
+    return Served(ref, bundle, row_seconds, time.monotonic(), is_row_by_row(bundle.predictor))

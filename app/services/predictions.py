@@ -1,4 +1,4 @@
-"""The one way from raw cells to an answer. Every protocol, and every batch job, calls `predict`."""
+"""The one way from raw cells to an answer. Every protocol and batch job calls `predict`, or its three steps."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -103,13 +103,26 @@ class Answer:
 
 
 def predict(served: Served, rows: Rows, options: ScoringOptions) -> Answer:
+    values = read_values(served, rows, options)
+    return answer_from(served, rows, options, values, score(served.bundle, values))
+
+
+def read_values(served: Served, rows: Rows, options: ScoringOptions) -> Values:
+    if rows.by_row is None:
+        return served.bundle.signature.read_columns(rows.by_column, rows.count, options.allow_absent)
+    return served.bundle.signature.read_rows(rows.by_row, options.allow_absent)
+
+
+def score(bundle: Bundle, values: Values) -> Floats:
+    if 0 < len(values.numbers) <= CHUNK_ROWS:
+        return np.ascontiguousarray(bundle.predictor.predict(values))
+    return predict_in_chunks(bundle.predictor, values, bundle.task.width)
+
+
+def answer_from(served: Served, rows: Rows, options: ScoringOptions, values: Values, outputs: Floats) -> Answer:
     bundle = served.bundle
     task = task_with(bundle.task, options.threshold)
-    if rows.by_row is None:
-        values = bundle.signature.read_columns(rows.by_column, rows.count, options.allow_absent)
-    else:
-        values = bundle.signature.read_rows(rows.by_row, options.allow_absent)
-    outputs = _outputs(bundle, values)
+    _require_finite(outputs)
     coverage = options.coverage if isinstance(options, PredictOptions) else None
     covered = bundle.cover(task, values, outputs, coverage) if coverage else None
     return Answer(served.ref, task, values, outputs, [*rows.notices, *bundle.signature.notices(values)], covered)
@@ -192,13 +205,8 @@ def _absent_id(name: str, present: Mapping[str, object], row: int | None = None)
     return Invalid("absent_column", message, [Fault(message, name, row)])
 
 
-def _outputs(bundle: Bundle, values: Values) -> Floats:
-    if 0 < len(values.numbers) <= CHUNK_ROWS:
-        outputs = np.ascontiguousarray(bundle.predictor.predict(values))
-    else:
-        outputs = predict_in_chunks(bundle.predictor, values, bundle.task.width)
+def _require_finite(outputs: Floats) -> None:
     if 0 in np.isfinite(outputs).tobytes():  # Quicker than `all`, for one row.
         row = int(np.isfinite(outputs).all(axis=1).argmin())
         message = f"Row {row} lies so far outside the training data that its prediction is not a finite number."
         raise Invalid("prediction_out_of_range", message, [Fault(message, row=row)])
-    return outputs
