@@ -1,5 +1,6 @@
 """Whether the unlabelled rows helped: a self-trained choice beside its base learner, on the same folds."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -30,7 +31,7 @@ def pool_effect(study: Study, choice: Choice) -> PoolEffect | None:
         return None
     options = Preprocessing.model_validate(choice.preprocessing)
     candidate = Candidate.of(choice.algorithm, judge.task.name, choice.params, options)
-    base = candidate.members[0]
+    base = replace(candidate, params=candidate.params | {"max_unlabelled": 0})
     batches = np.array_split(np.arange(len(problem.folds)), TASKS)
     futures = [study.runner.submit(partial(fit_folds, study.shared, batch.tolist(), [base], None)) for batch in batches]
     outputs = np.concatenate([result.outputs for future in futures for [result] in future.result()])
@@ -40,7 +41,8 @@ def pool_effect(study: Study, choice: Choice) -> PoolEffect | None:
     found = differences(outcomes(ours.outputs), outcomes(theirs.outputs), [m for m in metrics if not m.on_labels])
     found |= differences(outcomes(ours.decided), outcomes(theirs.decided), [m for m in metrics if m.on_labels])
     offered = sample(problem.train.pool.usable(), int(str(candidate.params["max_unlabelled"])), problem.seed)
-    return PoolEffect(base=base.algorithm, rows=len(offered), verdict=found[judge.metric.name].verdict, metrics=found)
+    verdict = found[judge.metric.name].verdict
+    return PoolEffect(base=base.members[0].algorithm, rows=len(offered), verdict=verdict, metrics=found)
 
 
 def effect_notice(effect: PoolEffect, metric: str, unlabelled: int) -> Notice:

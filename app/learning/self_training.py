@@ -1,23 +1,26 @@
 """Fits `self_training`: each round's model labels the pool afresh, and the next learns from its surest labels too."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from app.arrays import Floats, Ints
-from app.inference.predictors import Calibration
-from app.inference.signature import Signature
+from app.inference.predictors import Blend, Calibration
 from app.inference.values import Values
 from app.inference.vectored import vectors_of, with_vectors
 from app.learning.calibration import fit_calibration
 from app.learning.candidates import Candidate
+from app.learning.ensembles import Ensemble
 from app.learning.fitting import Fitted, fit
 from app.learning.rows import Rows, sample
 from app.learning.splits import deal
 
 CALIBRATION_FOLDS = 3
+PROBED_ROWS = 200
+UNANIMOUS_SHARE = 0.1
 
 
 def self_training(candidate: Candidate, rows: Rows, seed: int, threads: int) -> Fitted:
@@ -28,7 +31,7 @@ def self_training(candidate: Candidate, rows: Rows, seed: int, threads: int) -> 
     base, rows, rng = candidate.members[0], replace(rows, pool=None), np.random.default_rng(seed)
     model = fit(base, rows, seed, threads)
     if not len(pool):
-        return model
+        return _hedged(model, rows)
     calibration = _calibration(base, rows, seed, threads)
     quotas = np.bincount(rows.y.astype(np.int64), minlength=rows.task.width) / len(rows) * len(pool)
     for done in range(1, params["max_iter"] + 1):
@@ -36,9 +39,21 @@ def self_training(candidate: Candidate, rows: Rows, seed: int, threads: int) -> 
         chosen = _surest(chances, params["threshold"], np.ceil(quotas * done / params["max_iter"]))
         if not len(chosen):
             break
-        taught = noised(pool.take(chosen), pool, rows.signature, params["noise"], rng)
+        taught = noised(pool.take(chosen), pool, params["noise"], rng)
         model = fit(base, _joined(rows, taught, chances[chosen].argmax(axis=1)), seed, threads)
-    return model
+    return _hedged(model, rows)
+
+
+def _hedged(model: Fitted, rows: Rows) -> Fitted:
+    """Voters that were taught their own answers are unanimous even when wrong, and no calibration can raise a zero.
+
+    So a model that often rules a class out gets one row's worth of the class shares mixed in.
+    """
+    outputs = model.predict(rows.values.take(sample(np.arange(len(rows)), PROBED_ROWS, 0)))
+    if (outputs[:, np.unique(rows.y).astype(np.int64)] == 0).any(axis=1).mean() < UNANIMOUS_SHARE:
+        return model
+    shares = fit(Candidate.of("baseline", "classification", {}), rows, 0)
+    return Ensemble([model, shares], partial(Blend, weights=np.array([len(rows), 1]) / (len(rows) + 1)), model.details)
 
 
 def _calibration(base: Candidate, rows: Rows, seed: int, threads: int) -> Calibration:
@@ -58,7 +73,7 @@ def _surest(chances: Floats, threshold: float, quotas: Floats) -> Ints:
     return np.sort(np.concatenate([order[labels == label][: int(quota)] for label, quota in enumerate(quotas)]))
 
 
-def noised(values: Values, pool: Values, signature: Signature, noise: float, rng: np.random.Generator) -> Values:
+def noised(values: Values, pool: Values, noise: float, rng: np.random.Generator) -> Values:
     """That share of cells, pixels and embedded numbers come from random rows of the pool, and of words are dropped."""
     if not noise:
         return values

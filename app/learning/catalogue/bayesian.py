@@ -55,15 +55,18 @@ ENTRIES = (
         params={
             "n_bins": Annotated[
                 Annotated[int, Field(ge=2, le=100)] | None,
-                Field(description="For each number; if null, 3 to 20 by the rows that a class has."),
+                Field(description="For each number; if null, 6 to 20 by the rows that a class has."),
             ],
-            "alpha": Annotated[Positive, Field(description="Rows of prior belief for each cell of a table.")],
+            "alpha": Annotated[
+                Positive, Field(description="Rows of prior belief beside those that a pair of states has.")
+            ],
         },
-        defaults={"n_bins": None, "alpha": 2.0},
-        space={"n_bins": [None, 3, 6, 12], "alpha": [0.5, 2, 10]},
+        defaults={"n_bins": None, "alpha": 5.0},
+        space={"n_bins": [None, 3, 8, 16], "alpha": [1, 5, 25]},
         simpler={"n_bins": -1, "alpha": +1},
         diet=Diet(gaps=True, native_categories=True),
         fit=_fit_network,
+        calibrate=True,  # What the tree leaves out of the dependence is counted twice, which makes it overconfident.
         memory=lambda params, shape: 50 * shape.columns**2,
     ),
 )

@@ -110,7 +110,7 @@ ENTRIES = (
             "base": Member,
             "threshold": Annotated[Fraction, Field(description="The least calibrated probability of a label to keep.")],
             "max_iter": Annotated[int, Field(ge=1, le=50, description="Rounds, each with more of the pool.")],
-            "noise": Annotated[Fraction, Field(description="The share of a student's unlabelled cells to shuffle.")],
+            "noise": Annotated[Fraction, Field(description="The share of unlabelled cells, pixels or words to spoil.")],
             "max_unlabelled": Annotated[Count, Field(description="A larger pool is sampled.")],
         },
         defaults={

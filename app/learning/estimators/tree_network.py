@@ -16,7 +16,7 @@ from app.learning.estimators.base import Composed
 from app.learning.rows import sample
 
 ROWS_A_CELL = 5
-FEWEST_BINS, MOST_BINS = 3, 20
+FEWEST_BINS, MOST_BINS = 6, 20
 MOST_ROWS_FOR_TREE = 20_000
 
 
@@ -49,16 +49,23 @@ class TreeNetwork(Composed):
         return TreeOfTables(encoding, sizes, parents, starts, scorer, information)
 
     def _log_table(self, counts: Floats, is_root: bool) -> Floats:
-        """By the parent's state, the column's own and the class. Few counts are shrunk toward a table with no parent.
+        """By the parent's state, the column's own and the class: log P(class | both) - log P(class | parent).
 
-        So a state that training never saw says nothing of the class, and its children go by the class alone.
+        By Bayes' rule that is log P(own | parent, class), but for a term that all classes share. In this form a rare
+        state is drawn toward saying nothing of the class, and a rare pair toward what naive Bayes would make of it.
         """
-        by_class = counts.sum(axis=0)
-        shares = by_class.sum(axis=1, keepdims=True) / by_class.sum()
-        prior_rows = self.alpha * np.count_nonzero(shares)
-        alone = (by_class + prior_rows * shares) / (by_class.sum(axis=0) + prior_rows)
-        paired = (counts + prior_rows * alone) / (counts.sum(axis=1, keepdims=True) + prior_rows)
-        return np.log(np.where(shares > 0, np.broadcast_to(alone, counts.shape) if is_root else paired, 1))
+        prior = counts.sum(axis=(0, 1)) / counts.sum()
+        alone = self._shrunk(counts.sum(axis=0), prior) / prior
+        if is_root:
+            return np.log(np.broadcast_to(alone, counts.shape))
+        by_parent = self._shrunk(counts.sum(axis=1, keepdims=True), prior)
+        return np.log(self._shrunk(counts, by_parent * alone) / by_parent)
+
+    def _shrunk(self, counts: Floats, belief: Floats) -> Floats:
+        """The classes' shares, with `alpha` more rows divided as in `belief`."""
+        counts = counts + self.alpha * belief / belief.sum(axis=-1, keepdims=True)
+        shares: Floats = counts / counts.sum(axis=-1, keepdims=True)
+        return shares
 
 
 def _coded(column: int, codes: Floats) -> Output:
