@@ -23,8 +23,8 @@ from benchmarks.service import Client, running_service
 
 TOPICS = {
     "cooking": "oven butter flour simmer garlic recipe onion sauce bake dough pepper roast kitchen soup spice taste",
-    "football": "goal striker referee league penalty keeper match coach stadium tackle season fans pitch cup team score",
-    "space": "orbit rocket planet telescope galaxy comet launch astronaut moon gravity star probe solar crater mars sky",
+    "football": "goal striker referee league penalty keeper match coach stadium tackle season fans pitch cup team win",
+    "space": "orbit rocket planet telescope galaxy comet launch shuttle moon gravity star probe solar crater mars sky",
 }
 SHARED_WORDS = "the a of and to in was with new good day people time year big long first great week home later again"
 SIZES = (3000, 30_000)

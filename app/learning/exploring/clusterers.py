@@ -39,8 +39,9 @@ def kmeans(matrix: Matrix, ks: Sequence[int], params: KMeansParams, seed: int) -
 
 
 def mixture(matrix: Floats, ks: Sequence[int], params: MixtureParams, seed: int) -> Iterator[Partition]:
+    covariance = params.covariance_type or ("full" if len(matrix) >= matrix.shape[1] ** 2 else "diag")
     for k in ks:
-        model = GaussianMixture(k, **dict(params), random_state=seed)
+        model = GaussianMixture(k, **dict(params) | {"covariance_type": covariance}, random_state=seed)
         yield Partition(k, model.fit_predict(matrix), model.predict, bic=model.bic(matrix))
 
 

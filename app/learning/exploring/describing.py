@@ -7,9 +7,9 @@ from scipy.sparse import csr_array
 
 from app.arrays import Floats, Ints
 from app.inference.signature import Input
-from app.learning.exploring.items import words_of
 from app.learning.exploring.shapes import Cluster, ClusterTrait, brief, written
 from app.learning.exploring.subject import Groups, Subject
+from app.learning.exploring.words import words_of
 from app.notices import readable
 from app.tables.columns import SCALES, ColumnType, Label
 from app.tables.summary import Frequency

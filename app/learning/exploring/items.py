@@ -6,13 +6,12 @@ from itertools import chain
 
 import numpy as np
 from scipy.sparse import csr_array, hstack
-from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
 from app.arrays import Floats, Ints
-from app.inference.ngrams import Ngrams, Tokenizer
 from app.inference.signature import Input
 from app.learning.exploring.methods import RuleParams
 from app.learning.exploring.shapes import brief, written
+from app.learning.exploring.words import words_of
 from app.learning.options import Preprocessing
 from app.learning.rows import Rows
 from app.tables.columns import SCALES, ColumnType
@@ -61,16 +60,6 @@ def indicators(codes: Ints, width: int) -> csr_array:
     """A row for each code, true in that column; a negative code leaves its row empty."""
     rows = np.flatnonzero(codes >= 0)
     return csr_array((np.ones(len(rows), bool), (rows, codes[rows])), shape=(len(codes), width))
-
-
-def words_of(position: int, rows: Rows, options: Preprocessing) -> tuple[list[str], csr_array]:
-    """The words of a text column, and which of them each row has."""
-    asked = options.text.stop_words if options.text and "stop_words" in options.text.model_fields_set else "english"
-    tokenizer = Tokenizer("word", 1, 1, tuple(ENGLISH_STOP_WORDS if asked == "english" else map(str.lower, asked)))
-    if not (words := tuple(term for term in tokenizer.vocabulary(rows.values.texts[position]) if term[0].isalnum())):
-        return [], csr_array((len(rows), 0))
-    present = Ngrams(position, tokenizer, words, "binary", np.ones(len(words)), True).transform(rows.values)
-    return [str(brief(word)) for word in words], csr_array(present)
 
 
 def separators_of(rows: Rows, asked: str | None) -> dict[str, str]:

@@ -35,7 +35,9 @@ class HierarchicalParams(Options):
 
 
 class MixtureParams(Options):
-    covariance_type: Literal["full", "tied", "diag", "spherical"] = "full"
+    covariance_type: Literal["full", "tied", "diag", "spherical"] | None = Field(
+        None, description="If null, `full`; but `diag` with fewer rows than the square of the number of features."
+    )
     reg_covar: PositiveFloat = Field(1e-3, description="Added to each variance, so that none collapses on a category.")
     n_init: int = Field(1, ge=1, le=100)
     max_iter: int = Field(100, ge=1, le=10_000)

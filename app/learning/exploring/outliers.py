@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array, hstack, issparse
+from scipy.stats import iqr
 from sklearn.ensemble import IsolationForest
 from sklearn.neighbors import LocalOutlierFactor, NearestNeighbors
 
@@ -36,12 +37,17 @@ class Detection:
 
 
 def _by_neighbours(matrix: Matrix, neighbours: int, seed: int) -> Detection:
-    """The mean distance to the nearest rows. Such distances are skewed, so Tukey's outer fence is set on their logs."""
+    """The mean distance to the nearest rows. Such distances are skewed, so the fence is set on their logs.
+
+    It is two interquartile ranges above the upper quartile. In one or two dense columns even a plain tail would pass
+    that, so a row must also be half of a column's interquartile range away.
+    """
     index = NearestNeighbors(n_neighbors=neighbours).fit(matrix)
     scores = index.kneighbors()[0].mean(axis=1)
     lower, upper = np.quantile(scores, [0.25, 0.75])
-    fence = upper * (2 if upper >= 2 * lower else upper / lower) ** 3
-    return Detection(scores, lambda rows: index.kneighbors(rows)[0].mean(axis=1), max(fence, 1e-6))
+    fence = upper * (2 if upper >= 2 * lower else upper / lower) ** 2
+    spread = 0 if issparse(matrix) else iqr(matrix, axis=0).max()
+    return Detection(scores, lambda rows: index.kneighbors(rows)[0].mean(axis=1), max(fence, spread / 2, 1e-6))
 
 
 def _by_density(matrix: Matrix, neighbours: int, seed: int) -> Detection:
@@ -126,7 +132,8 @@ def _reasons(space: Space, odd: Ints, neighbours: int) -> Iterator[list[OddCell]
         shares = by_column / (by_column.sum() or 1)
         least = min(LEAST_REASON_SHARE, shares.max() / 2)
         heaviest = [source for source in np.argsort(-shares)[:MOST_REASONS].tolist() if shares[source] > least]
-        yield [_cell(space.rows, row, space.fitted[near], source, shares[source]) for source in heaviest]
+        cells = [_cell(space.rows, row, space.fitted[near], source, shares[source]) for source in heaviest]
+        yield [cell for cell in cells if cell.value != cell.nearby] or cells
 
 
 def _cell(rows: Rows, row: int, near: Ints, source: int, share: float) -> OddCell:

@@ -3,6 +3,7 @@
 import heapq
 import math
 from collections.abc import Callable, Iterator
+from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
@@ -27,6 +28,7 @@ class Rule(NamedTuple):
     confidence: float
     lift: float
     correlation: float
+    redundant: bool
 
 
 def find(subject: Subject, fit: Callable[..., Frequent]) -> Found:
@@ -44,7 +46,9 @@ def find(subject: Subject, fit: Callable[..., Frequent]) -> Found:
     found = fit(present, least, params.max_length)
     rules = list(_rules(found.counts, total, params))
     commonest = heapq.nlargest(params.max_results, found.counts.items(), lambda pair: pair[1])
-    best = heapq.nlargest(params.max_results, rules, lambda rule: (getattr(rule, params.sort_by), rule.baskets))
+    best = heapq.nlargest(
+        params.max_results, rules, lambda rule: (not rule.redundant, getattr(rule, params.sort_by), rule.baskets)
+    )
     findings = {
         "baskets": total,
         "itemset_count": len(found.counts),
@@ -85,7 +89,15 @@ def _rules(counts: dict[tuple[int, ...], int], total: int, params: RuleParams) -
             if confidence >= params.min_confidence and lift >= params.min_lift:
                 spread = math.sqrt(left * right * (total - left) * (total - right))
                 correlation = (both * total - left * right) / spread if spread else 0
-                yield Rule(antecedent, consequent, both, both / total, confidence, lift, correlation)
+                redundant = any(simpler >= confidence for simpler in _simpler(counts, antecedent, consequent))
+                yield Rule(antecedent, consequent, both, both / total, confidence, lift, correlation, redundant)
+
+
+def _simpler(counts: dict[tuple[int, ...], int], antecedent: tuple[int, ...], consequent: int) -> Iterator[float]:
+    """The confidence of each rule that has only some of these conditions."""
+    for length in range(1, len(antecedent)):
+        for part in combinations(antecedent, length):
+            yield counts[tuple(sorted((*part, consequent)))] / counts[part]
 
 
 def _named(rule: Rule, names: list[str]) -> AssociationRule:
@@ -97,6 +109,7 @@ def _named(rule: Rule, names: list[str]) -> AssociationRule:
         confidence=rule.confidence,
         lift=rule.lift,
         correlation=rule.correlation,
+        redundant=rule.redundant,
     )
 
 

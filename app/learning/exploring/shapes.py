@@ -94,6 +94,7 @@ class AssociationRule(Part):
     confidence: float = Field(description="The share with the consequent, of those with the antecedent.")
     lift: float = Field(description="The confidence, over the consequent's share of all baskets.")
     correlation: float = Field(description="Between the two sides (phi). Unlike lift, it does not favour the rare.")
+    redundant: bool = Field(description="Whether a part of the antecedent gives as much confidence.")
 
 
 class Findings(Part):
@@ -118,7 +119,7 @@ class Findings(Part):
     itemset_count: int | None = optional("The frequent itemsets that were found, listed or not.")
     rule_count: int | None = optional("The rules that were found, listed or not.")
     itemsets: list[Itemset] | None = optional("Commonest first.")
-    rules: list[AssociationRule] | None = optional("By `params.sort_by`.")
+    rules: list[AssociationRule] | None = optional("By `params.sort_by`, the redundant ones last.")
 
 
 class MapPoints(Part):

@@ -19,7 +19,8 @@ from app.learning.catalogue.entry import Diet, wanting
 from app.learning.exploring.checks import no_features
 from app.learning.exploring.methods import NARROW
 from app.learning.exploring.subject import Subject
-from app.learning.options import Encode, Preprocessing, Reduce, Text
+from app.learning.exploring.words import text_options
+from app.learning.options import Encode, Preprocessing, Reduce
 from app.learning.preprocessing.numbers import CALENDAR
 from app.learning.preprocessing.prepare import prepare
 from app.learning.preprocessing.reduction import fit_reduction
@@ -28,8 +29,6 @@ from app.notices import Notice
 from app.tables.columns import ColumnType
 
 USUAL = wanting(impute="median", scale="standard", encode="onehot")
-# With no target to pick terms by, pairs of words and the commonest words would mostly add noise.
-USUAL_TEXT = Text(ngrams=(1, 1), stop_words="english", max_terms=20_000)
 MOST_CELLS = 2**25
 BLOCK_ROWS = 4096
 
@@ -99,8 +98,7 @@ def space_of(subject: Subject, the_rest: str) -> Space:
 
 
 def _options_of(asked: Preprocessing) -> Preprocessing:
-    settings = {name: getattr(asked.text, name) for name in asked.text.model_fields_set} if asked.text else {}
-    return asked.over(USUAL).model_copy(update={"text": USUAL_TEXT.model_copy(update=settings)})
+    return asked.over(USUAL).model_copy(update={"text": text_options(asked)})
 
 
 def dense(matrix: Matrix) -> Floats:
