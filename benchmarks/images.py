@@ -1,11 +1,12 @@
 """Accuracy on scikit-learn's digits, sent as a zip of images; and upload and predict beside the plain libraries.
 
-python -m benchmarks.images
+python -m benchmarks.images accuracy|speed
 """
 
 import base64
 import io
 import statistics
+import sys
 import time
 import zipfile
 from collections.abc import Callable, Collection
@@ -17,10 +18,8 @@ from sklearn.linear_model import LogisticRegression
 
 from benchmarks.service import Client, running_service
 
-ALGORITHMS = (
-    *("auto", "svm", "kernel_machine", "averaged_network", "knn", "extra_trees", "random_forest", "lightgbm"),
-    *("mlp", "logistic_regression", "lda", "naive_bayes", "decision_tree"),
-)
+ALGORITHMS = ("auto", "svm", "knn", "logistic_regression")
+AUTO_SECONDS = 15
 SEEDS = range(3)
 
 
@@ -66,20 +65,26 @@ def median_seconds(call: Callable[[], object], repeats: int) -> float:
     return statistics.median(seconds)
 
 
+def compare(doing: str, ours: Callable[[], object], plain: Callable[[], object], repeats: int) -> None:
+    own, other = median_seconds(ours, repeats), median_seconds(plain, repeats)
+    print(f"| {doing} | {1000 * own:,.2f} ms | {1000 * other:,.2f} ms | {own / other:.1f}x |", flush=True)
+
+
 def accuracy(service: Client) -> None:
     dataset = service.upload(digits_zip())
-    print("| Algorithm | Test accuracy, mean | By seed | Cross-validated | Job |\n|---|---|---|---|---|")
+    print("| Algorithm | Test accuracy, mean | By seed | Cross-validated |\n|---|---|---|---|")
     for algorithm in ALGORITHMS:
-        started, metrics = time.perf_counter(), []
+        metrics = []
         for seed in SEEDS:
-            service.train(dataset, "label", algorithm, algorithm=algorithm, seed=seed)
+            budget = AUTO_SECONDS if algorithm == "auto" else None
+            service.train(dataset, "label", algorithm, algorithm=algorithm, seed=seed, time_budget_seconds=budget)
             metrics.append(service.call("GET", f"/models/{algorithm}/versions/latest")["metrics"])
         tests, folds = ([each[part]["accuracy"] for each in metrics] for part in ("test", "cv"))
-        each, seconds = ", ".join(f"{test:.1%}" for test in tests), (time.perf_counter() - started) / len(SEEDS)
-        print(f"| `{algorithm}` | {np.mean(tests):.1%} | {each} | {np.mean(folds):.1%} | {seconds:.1f} s |", flush=True)
+        each = ", ".join(f"{test:.1%}" for test in tests)
+        print(f"| `{algorithm}` | {np.mean(tests):.1%} | {each} | {np.mean(folds):.1%} |", flush=True)
 
 
-def speed(service: Client, name: str, files: dict[str, bytes]) -> None:
+def speed_on(service: Client, name: str, files: dict[str, bytes]) -> None:
     content = zipped(files)
     dataset = service.call("POST", "/datasets", content=content)
     height, width, _ = dataset["columns"][0]["shape"]
@@ -91,31 +96,30 @@ def speed(service: Client, name: str, files: dict[str, bytes]) -> None:
         with zipfile.ZipFile(io.BytesIO(content)) as archive:
             return [pixels(archive.read(member)) for member in archive.infolist()]
 
-    def row(doing: str, ours: Callable[[], object], plain: Callable[[], object], repeats: int) -> None:
-        own, other = median_seconds(ours, repeats), median_seconds(plain, repeats)
-        print(f"| {name} | {doing} | {1000 * own:,.2f} ms | {1000 * other:,.2f} ms | {own / other:.1f}x |", flush=True)
-
-    row("Upload", lambda: service.upload(content), unpacked, 3)
+    compare(f"Upload {len(files):,} {name}", lambda: service.upload(content), unpacked, 3)
     service.train(dataset["id"], "label", "timed", algorithm="logistic_regression", cv={"method": "none"}, promote=True)
     model = LogisticRegression(tol=0.01).fit(unpacked(), [path.split("/")[0] for path in files])
     texts = [base64.b64encode(file).decode() for file in files.values()]
     for count, repeats in ((1, 300), (1000, 5)):
         rows = [{"image": text} for text in texts[:count]]
-        row(
-            f"Predict {count:,}",
+        compare(
+            f"Predict {count:,} {name}",
             lambda rows=rows: service.predict("timed", rows),
             lambda rows=rows: model.predict_proba([pixels(base64.b64decode(one["image"])) for one in rows]),
             repeats,
         )
 
 
+def speed(service: Client) -> None:
+    print("| Call | Fitserve | Libraries | Ratio |\n|---|---|---|---|")
+    speed_on(service, "PNG, 8 x 8", digit_files())
+    speed_on(service, "JPEG, 256 x 256", photo_files(1000, 256))
+    print(f"\n`GET /healthz` takes {1000 * median_seconds(lambda: service.get('/healthz'), 300):.2f} ms.")
+
+
 def main() -> None:
     with running_service() as service:
-        print("| Images | Call | Fitserve | Libraries | Ratio |\n|---|---|---|---|---|")
-        speed(service, "1,797 digits, 8 x 8 PNG", digit_files())
-        speed(service, "2,000 pictures, 256 x 256 JPEG", photo_files(2000, 256))
-        print(f"\n`GET /healthz` takes {1000 * median_seconds(lambda: service.get('/healthz'), 300):.2f} ms.\n")
-        accuracy(service)
+        {"accuracy": accuracy, "speed": speed}[sys.argv[1]](service)
 
 
 if __name__ == "__main__":

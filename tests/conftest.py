@@ -49,6 +49,19 @@ def need():
 
 
 @pytest.fixture(scope="session")
+def hub_model():
+    """The default text model. Skips a test where it cannot be downloaded, except in CI."""
+    from app.errors import Failed
+    from app.services.pretrained import load_encoder
+    from app.settings import Settings
+
+    try:
+        return load_encoder(Settings.model_fields["embedding_model"].default)
+    except Failed as error:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(error.message)
+
+
+@pytest.fixture(scope="session")
 def postgres():
     from tests.support.postgres import Postgres, programs
 

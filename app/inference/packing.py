@@ -124,10 +124,9 @@ def _build(archive: zipfile.ZipFile) -> object:
 
     for part in manifest["parts"]:
         match part["kind"]:
-            case "strings" if "vectors" in part:
-                built.append(with_vectors(part["items"], array(part["vectors"])))
             case "strings":
-                built.append(np.array(part["items"], dtype=object))
+                items, file = part["items"], part.get("vectors")
+                built.append(with_vectors(items, array(file)) if file else np.array(items, dtype=object))
             case "array":
                 built.append(array(part["file"]))
             case "bytes":

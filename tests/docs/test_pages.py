@@ -48,8 +48,10 @@ def shell(tmp_path_factory, need):
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)], ids=lambda page: page.stem)
-def test_commands_print_what_the_page_says(shell, page):
+def test_commands_print_what_the_page_says(request, shell, page):
     script = "".join(blocks(page))
+    if '"embedding"' in script:
+        request.getfixturevalue("hub_model")
     promised = re.findall(r"^#> (.*)", script, re.MULTILINE)
 
     output = rest = shell(script)
