@@ -2,11 +2,12 @@
 
 import importlib
 
-LIBRARIES = ("sklearn.ensemble", "sklearn.linear_model", "lightgbm", "catboost", "app.learning.training")
+LIBRARIES = ("sklearn.ensemble", "sklearn.linear_model", "lightgbm", "catboost")
+TASKS = ("app.learning.training", "app.services.batch_predictions")
 
 
 def load() -> None:
-    for name in LIBRARIES:
+    for name in LIBRARIES + TASKS:
         importlib.import_module(name)
     from app.inference.warm import warm
 

@@ -16,14 +16,16 @@ from app.learning.spans import OUTSIDE
 
 Scores: TypeAlias = dict[str, float | None]
 OfCounts: TypeAlias = Callable[[Counts], Floats]
-OfRanking: TypeAlias = Callable[[Ranking], float]
+OfRanking: TypeAlias = Callable[[Ranking], Floats]
 
 
 @dataclass(frozen=True)
 class Metric:
+    """`of_tally` gives one value for each of the tally's draws."""
+
     name: str
     higher_is_better: bool
-    of_tally: Callable[[Tally], float]
+    of_tally: Callable[[Tally], Floats]
     of_counts: OfCounts | None = None
 
     @property
@@ -38,7 +40,7 @@ class Metric:
         return _by_name, (self.name,)
 
     def measure(self, tally: Tally) -> float:
-        return self.of_tally(tally) if tally.total else math.nan
+        return float(self.of_tally(tally)) if tally.total else math.nan
 
     def loss(self, task: Task, y: Floats, outputs: Floats, weights: Floats | None = None) -> float:
         return self.as_loss(self(task, y, outputs, weights))
@@ -73,7 +75,7 @@ def scores_of(tally: Tally) -> Scores:
     return {name: defined(metric.measure(tally)) for name, metric in METRICS[tally.outcomes.task.name].items()}
 
 
-def defined(score: float) -> float | None:
+def defined(score: float | Floats) -> float | None:
     return float(score) if math.isfinite(score) else None
 
 
@@ -113,48 +115,49 @@ def _positive_or_macro(rate: OfCounts, counts: Counts) -> Floats:
     return _macro(rate, counts) if counts.positive is None else np.asarray(rate(counts)[counts.positive])
 
 
-def _mean_area(area: OfRanking, tally: Tally, weighted: bool = False) -> float:
+def _mean_area(area: OfRanking, tally: Tally, weighted: bool = False) -> Floats:
     """Over the model's classes that occur in the rows."""
     actual = tally.counts.actual[:-1]
-    present = np.flatnonzero(actual)
-    areas = np.array([area(tally.ranking(position)) for position in present.tolist()])
-    return float(np.average(areas, weights=actual[present] if weighted else None)) if len(present) else math.nan
+    areas, weights = np.zeros_like(actual), actual if weighted else actual > 0
+    for position in np.unique(actual.nonzero()[0]).tolist():
+        areas[position] = np.where(actual[position], area(tally.ranking(position)), 0)
+    return ratio((areas * weights).sum(axis=0), weights.sum(axis=0))
 
 
-def _positive_or_mean_area(area: OfRanking, tally: Tally) -> float:
+def _positive_or_mean_area(area: OfRanking, tally: Tally) -> Floats:
     positive = tally.outcomes.positive
     return _mean_area(area, tally) if positive is None else area(tally.ranking(positive))
 
 
-def _mse(tally: Tally) -> float:
+def _mse(tally: Tally) -> Floats:
     return tally.mean(tally.outcomes.residuals**2)
 
 
-def _mape(tally: Tally) -> float:
+def _mape(tally: Tally) -> Floats:
     """A share, not a percentage; undefined if any label is zero."""
     return tally.mean(np.abs(ratio(tally.outcomes.residuals, tally.outcomes.y)))
 
 
-def _relative_squared_error(tally: Tally) -> float:
-    return float(ratio(_mse(tally), tally.mean(tally.centred(tally.outcomes.y) ** 2)))
+def _relative_squared_error(tally: Tally) -> Floats:
+    return ratio(_mse(tally), tally.mean(tally.centred(tally.outcomes.y) ** 2))
 
 
-def _correlation(tally: Tally) -> float:
+def _correlation(tally: Tally) -> Floats:
     y, predicted = tally.centred(tally.outcomes.y), tally.centred(tally.outcomes.outputs[:, 0])
-    spread = math.sqrt(tally.mean(y**2)) * math.sqrt(tally.mean(predicted**2))
-    return float(ratio(tally.mean(y * predicted), spread).clip(-1, 1))
+    spread = np.sqrt(tally.mean(y**2)) * np.sqrt(tally.mean(predicted**2))
+    return ratio(tally.mean(y * predicted), spread).clip(-1, 1)
 
 
-def _pooled(rate: OfCounts, counts: Counts, among: Bools | slice = slice(None)) -> float:
-    tp, predicted, actual = (each[among].sum(keepdims=True) for each in (counts.tp, counts.predicted, counts.actual))
-    return float(rate(Counts(tp, predicted, actual, None))[0])
+def _pooled(rate: OfCounts, counts: Counts, among: Bools | slice = slice(None)) -> Floats:
+    tp, predicted, actual = (each[among].sum(axis=0) for each in (counts.tp, counts.predicted, counts.actual))
+    return rate(Counts(tp, predicted, actual, None))
 
 
-def _of_spans(rate: OfCounts, tally: Tally) -> float:
+def _of_spans(rate: OfCounts, tally: Tally) -> Floats:
     return _pooled(rate, tally.span_counts)
 
 
-def _of_tokens(rate: OfCounts, tally: Tally) -> float:
+def _of_tokens(rate: OfCounts, tally: Tally) -> Floats:
     """Over all tags but the one for tokens outside any span."""
     task = tally.outcomes.task
     assert isinstance(task, Tagging)
@@ -162,7 +165,7 @@ def _of_tokens(rate: OfCounts, tally: Tally) -> float:
 
 
 def _on_labels(name: str, higher_is_better: bool, of_counts: OfCounts) -> Metric:
-    return Metric(name, higher_is_better, lambda tally: float(of_counts(tally.counts)), of_counts)
+    return Metric(name, higher_is_better, lambda tally: of_counts(tally.counts), of_counts)
 
 
 def _classification_metrics() -> Iterator[Metric]:
@@ -186,7 +189,7 @@ def _classification_metrics() -> Iterator[Metric]:
 
 def _regression_metrics() -> Iterator[Metric]:
     yield Metric("mse", False, _mse)
-    yield Metric("rmse", False, lambda tally: math.sqrt(_mse(tally)))
+    yield Metric("rmse", False, lambda tally: np.sqrt(_mse(tally)))
     yield Metric("mae", False, lambda tally: tally.mean(np.abs(tally.outcomes.residuals)))
     yield Metric("mape", False, _mape)
     yield Metric("r2", True, lambda tally: 1 - _relative_squared_error(tally))

@@ -38,7 +38,10 @@ class Counts:
 
 @dataclass(frozen=True)
 class Ranking:
-    """One class against the rest: the weight of its rows and of the others at each distinct score, highest first."""
+    """One class against the rest: the weight of its rows and of the others at each distinct score, highest first.
+
+    Scores run along the last axis; any other is kept.
+    """
 
     scores: Floats
     hits: Floats
@@ -47,21 +50,21 @@ class Ranking:
     @cached_property
     def tp(self) -> Floats:
         """With every row at or above each score flagged; likewise `fp`."""
-        return self.hits.cumsum()
+        return self.hits.cumsum(axis=-1)
 
     @cached_property
     def fp(self) -> Floats:
-        return self.misses.cumsum()
+        return self.misses.cumsum(axis=-1)
 
     @cached_property
-    def roc_auc(self) -> float:
-        return float(ratio(self.misses @ (self.tp - self.hits / 2), self.tp[-1] * self.fp[-1]))
+    def roc_auc(self) -> Floats:
+        return ratio(np.vecdot(self.misses, self.tp - self.hits / 2), self.tp[..., -1] * self.misses.sum(axis=-1))
 
     @cached_property
-    def pr_auc(self) -> float:
+    def pr_auc(self) -> Floats:
         """Average precision, which unlike the trapezium rule does not flatter a model with few distinct scores."""
         flagged = np.maximum(self.tp + self.fp, np.finfo(np.float64).tiny)
-        return float(ratio(self.hits @ (self.tp / flagged), self.tp[-1]))
+        return ratio(np.vecdot(self.hits, self.tp / flagged), self.tp[..., -1])
 
 
 @dataclass(frozen=True)
@@ -140,46 +143,53 @@ class Outcomes:
 
 @dataclass(frozen=True)
 class Tally:
-    """Outcomes, each counted as often as its weight says."""
+    """Outcomes, each counted as often as its weight says. With a row of weights for each draw, so is every sum."""
 
     outcomes: Outcomes
     weights: Floats | None = None
     _rankings: dict[int, Ranking] = field(default_factory=dict, init=False)
 
     @cached_property
-    def total(self) -> float:
-        return float(len(self.outcomes.y) if self.weights is None else self.weights.sum())
+    def total(self) -> Floats:
+        return np.asarray(len(self.outcomes.y) if self.weights is None else self.weights.sum(axis=-1), np.float64)
 
     @cached_property
     def confusion(self) -> Floats:
         """Actual by predicted, with a last row and column for unknown labels."""
         side = self.outcomes.classes + 1
-        return self._count(self.outcomes.confusion_cells, side * side).reshape(side, side)
+        return self._count(self.outcomes.confusion_cells, side * side).reshape(*self.total.shape, side, side)
 
     @cached_property
     def counts(self) -> Counts:
-        matrix = self.confusion
-        return Counts(matrix.diagonal(), matrix.sum(axis=0), matrix.sum(axis=1), self.outcomes.positive)
+        matrix = self.confusion.T
+        return Counts(matrix.diagonal().T, matrix.sum(axis=1), matrix.sum(axis=0), self.outcomes.positive)
 
     @cached_property
     def span_counts(self) -> Counts:
         """By kind of span."""
-        return Counts(*self.outcomes.spans.counts(self.weights), positive=None)
+        spans = self.outcomes.spans
+        size = len(spans.kinds) + 2
+        predicted, actual = (self._count(kinds + 1, size).T[1:] for kinds in (spans.predicted, spans.actual))
+        found = Tally(self.outcomes, spans.found if self.weights is None else spans.found * self.weights)
+        return Counts(found._count(spans.predicted + 1, size).T[1:], predicted, actual, positive=None)
 
     def ranking(self, position: int) -> Ranking:
         if position not in self._rankings:
             scores, cells = self.outcomes.sort(position)
-            counts = self._count(cells, 2 * len(scores))[::-1]
-            self._rankings[position] = Ranking(scores[::-1], hits=counts[::2], misses=counts[1::2])
+            counts = self._count(cells, 2 * len(scores))
+            self._rankings[position] = Ranking(scores[::-1], hits=counts[..., ::-2], misses=counts[..., -2::-2])
         return self._rankings[position]
 
-    def mean(self, values: Floats) -> float:
-        return float(values.sum() if self.weights is None else values @ self.weights) / self.total
+    def mean(self, values: Floats) -> Floats:
+        return np.asarray((values.sum() if self.weights is None else np.vecdot(values, self.weights)) / self.total)
 
     def centred(self, values: Floats) -> Floats:
         """Exactly zero for a constant, which subtracting its rounded mean would not give."""
-        shifted: Floats = values - values[0 if self.weights is None else self.weights.argmax()]
-        return shifted - self.mean(shifted)
+        shifted: Floats = values - values[0 if self.weights is None else self.weights.argmax(axis=-1, keepdims=True)]
+        return shifted - self.mean(shifted)[..., None]
 
     def _count(self, cells: Ints, size: int) -> Floats:
-        return np.bincount(cells, self.weights, size).astype(np.float64, copy=False)
+        if self.weights is None:
+            return np.bincount(cells, minlength=size).astype(np.float64)
+        sums = [np.bincount(cells, weights, size) for weights in np.atleast_2d(self.weights)]
+        return np.array(sums, np.float64).reshape(*self.total.shape, size)

@@ -46,15 +46,6 @@ class Spans:
     def take(self, rows: Ints | Bools) -> "Spans":
         return Spans(self.kinds, self.actual[rows], self.predicted[rows], self.found[rows])
 
-    def counts(self, weights: Floats | None) -> tuple[Floats, Floats, Floats]:
-        """By kind: the spans that were found, those predicted, and the actual ones."""
-        weights = np.ones(len(self.found)) if weights is None else weights
-
-        def count(kinds: Ints, each: Floats) -> Floats:
-            return np.bincount(kinds + 1, each, len(self.kinds) + 2)[1:].astype(np.float64)
-
-        return count(self.predicted, weights * self.found), count(self.predicted, weights), count(self.actual, weights)
-
 
 @dataclass(frozen=True)
 class _Scheme:

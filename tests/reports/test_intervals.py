@@ -40,17 +40,19 @@ def test_an_interval_is_as_wide_as_the_spread_over_fresh_samples(draw, names, ro
         assert width == pytest.approx(3.92 * np.std([score[name] for score in scores]), rel=0.3), name
 
 
-@pytest.mark.parametrize("rows", [500, 50_000])
-def test_a_paired_difference_has_the_interval_of_a_paired_t_test(rows):
+@pytest.mark.parametrize(
+    ("rows", "bias", "verdict"), [(500, 0.1, "unclear"), (500, 0.6, "better"), (50_000, 0.3, "better")]
+)
+def test_a_paired_difference_has_the_interval_of_a_paired_t_test(rows, bias, verdict):
     rng = np.random.default_rng(0)
     this = heavy_tails(rng, rows)
-    other = Outcomes(this.task, this.y, this.outputs + rng.normal(0.3, 0.1, (rows, 1)))
+    other = Outcomes(this.task, this.y, this.outputs + rng.normal(bias, 0.1, (rows, 1)))
     expected = stats.ttest_rel(np.abs(this.residuals), np.abs(other.residuals)).confidence_interval()
 
     found = differences(this, other, [METRICS["regression"]["mae"]])["mae"]
 
     assert found.interval == pytest.approx(expected, abs=0.1 * np.ptp(expected))
-    assert found.verdict == ("better" if expected.high < 0 else "unclear")
+    assert found.verdict == verdict == ("better" if expected.high < 0 else "unclear")
 
 
 @pytest.mark.parametrize("groups", [100, 4000])

@@ -1,6 +1,6 @@
 """Percentile bootstrap intervals whose cost does not grow with the number of rows."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -19,6 +19,7 @@ NOTABLE_GROUP_ROWS = 1.1
 FEWEST_DRAWS, MOST_DRAWS = (50, 200), 500
 # Each draw ranks the rows once for every class.
 CELLS_TO_DRAW, RANKINGS_TO_DRAW = 2_000_000, 10_000
+CELLS_AT_ONCE = 100_000  # More would outgrow the processor's cache.
 TAILS = (0.025, 0.975)
 
 
@@ -31,17 +32,27 @@ class _Urn:
     weights: Floats
 
     def draws(self, classes: int) -> Iterator[Floats]:
-        """The rows as they are, then resampled. The same each time, which is what pairs a comparison."""
-        generator, total = np.random.default_rng(0), self.weights.sum()
+        """The rows as they are, then resampled, several times at once."""
+        generator = np.random.default_rng(0)
         fewest = np.clip(RANKINGS_TO_DRAW // classes, *FEWEST_DRAWS)
         count = np.clip(CELLS_TO_DRAW // (len(self.rows) * classes), fewest, MOST_DRAWS)
-        yield self.weights[self.units]
-        for _ in range(count if len(self.weights) > 1 else 0):
-            yield generator.multinomial(round(total), self.weights / total).astype(np.float64)[self.units]
+        at_once = max(CELLS_AT_ONCE // ((len(self.rows) + classes) * classes), 1)
+        yield self.weights[None, self.units]
+        for done in range(0, count if len(self.weights) > 1 else 0, at_once):
+            yield self._drawn(generator, min(at_once, count - done)).take(self.units, axis=1).astype(np.float64)
+
+    def _drawn(self, generator: np.random.Generator, times: int) -> Ints:
+        units, total = len(self.weights), self.weights.sum()
+        if (self.weights == 1).all():  # The same distribution, several times as quickly.
+            return np.array(
+                [np.bincount(one, minlength=units) for one in generator.integers(units, size=(times, units))]
+            )
+        return generator.multinomial(round(total), self.weights / total, times)
 
 
 def intervals(outcomes: Outcomes, metrics: Sequence[Metric], scores: Scores) -> dict[str, Interval | None]:
-    draws = _resampled(outcomes, _urn(outcomes, _errors(outcomes)), metrics)
+    urn = _urn(outcomes, _errors(outcomes))
+    draws = _resampled(outcomes.take(urn.rows), urn.draws(outcomes.task.width), metrics)
     return {metric.name: _interval(scores[metric.name], draws[metric.name]) for metric in metrics}
 
 
@@ -51,8 +62,8 @@ def differences(this: Outcomes, other: Outcomes, metrics: Sequence[Metric], copi
     `copies` is how often each row occurs; repeats add no certainty.
     """
     urn = _urn(this, np.abs(_errors(this) - _errors(other)))
-    urn = replace(urn, weights=urn.weights / copies)
-    ours, theirs = (_resampled(side, urn, metrics) for side in (this, other))
+    draws = list(replace(urn, weights=urn.weights / copies).draws(this.task.width))
+    ours, theirs = (_resampled(side.take(urn.rows), draws, metrics) for side in (this, other))
     whole, other_whole = Tally(this), Tally(other)
     return {
         metric.name: _difference(
@@ -127,18 +138,18 @@ def _stand_ins(outcomes: Outcomes, influence: Floats) -> tuple[Ints, Floats]:
     return order[(edges[:-1] + edges[1:]) // 2], np.diff(edges).astype(np.float64)
 
 
-def _resampled(outcomes: Outcomes, urn: _Urn, metrics: Sequence[Metric]) -> dict[str, Floats]:
-    """Label metrics are computed for all draws at once."""
+def _resampled(outcomes: Outcomes, draws: Iterable[Floats], metrics: Sequence[Metric]) -> dict[str, Floats]:
+    """Label metrics are computed for all draws at once, since their counts are small."""
     of_counts = {metric.name: metric.of_counts for metric in metrics if metric.of_counts}
     others = [metric for metric in metrics if not metric.on_labels]
-    outcomes, measured, counted = outcomes.take(urn.rows), [], []
-    for draw in urn.draws(outcomes.task.width):
-        tally = Tally(outcomes, draw)
-        measured.append([metric.measure(tally) for metric in others])
+    measured, counted = [], []
+    for weights in draws:
+        tally = Tally(outcomes, weights)
+        measured.append([metric.of_tally(tally) for metric in others])
         if of_counts:
-            counted.append(np.stack([tally.counts.tp, tally.counts.predicted, tally.counts.actual]))
-    scores = dict(zip([metric.name for metric in others], np.array(measured).T, strict=True))
+            counted.append([tally.counts.tp, tally.counts.predicted, tally.counts.actual])
+    scores = dict(zip([metric.name for metric in others], np.concatenate(measured, axis=-1), strict=True))
     if of_counts:
-        tp, predicted, actual = np.stack(counted, axis=-1)
+        tp, predicted, actual = np.concatenate(counted, axis=-1)
         scores |= {name: of(Counts(tp, predicted, actual, outcomes.positive)) for name, of in of_counts.items()}
     return scores
