@@ -37,17 +37,15 @@ class Detection:
 
 
 def _by_neighbours(matrix: Matrix, neighbours: int, seed: int) -> Detection:
-    """The mean distance to the nearest rows. Such distances are skewed, so the fence is set on their logs.
+    """The mean distance to the nearest rows, and Tukey's outer fence.
 
-    It is two interquartile ranges above the upper quartile. In one or two dense columns even a plain tail would pass
-    that, so a row must also be half of a column's interquartile range away.
+    In one or two dense columns even a plain tail would pass that, so a row must also be a column's spread away.
     """
     index = NearestNeighbors(n_neighbors=neighbours).fit(matrix)
     scores = index.kneighbors()[0].mean(axis=1)
-    lower, upper = np.quantile(scores, [0.25, 0.75])
-    fence = upper * (2 if upper >= 2 * lower else upper / lower) ** 2
     spread = 0 if issparse(matrix) else iqr(matrix, axis=0).max()
-    return Detection(scores, lambda rows: index.kneighbors(rows)[0].mean(axis=1), max(fence, spread / 2, 1e-6))
+    fence = max(np.quantile(scores, 0.75) + 3 * iqr(scores), spread, 1e-6)
+    return Detection(scores, lambda rows: index.kneighbors(rows)[0].mean(axis=1), fence)
 
 
 def _by_density(matrix: Matrix, neighbours: int, seed: int) -> Detection:
