@@ -51,7 +51,8 @@ def train(
     monitor.on_progress(Progress(0, 1, "Reading the table" + " and embedding its texts" * bool(encoder)))
     pretrained = runner.share(encoder) if encoder else None
     loading = runner.submit(partial(_load_problem, load, recipe, limits, pretrained), runner.slots if encoder else 1)
-    problem = _with_needed_folds(loading.result(), recipe)
+    patience = clock.left if encoder and recipe.time_budget_seconds else math.inf
+    problem = _with_needed_folds(within(runner, loading, patience, "embedding the texts"), recipe)
     if encoder and not recipe.time_budget_seconds:  # Or many texts would leave `auto` none of its usual time.
         clock = Clock(clock.budget_seconds)
     if recipe.algorithm == AUTO:
