@@ -61,7 +61,7 @@ class Ngrams:
 
     @cached_property
     def _table(self) -> HashTable:
-        return HashTable(self.terms)
+        return HashTable(self.terms, self.tokenizer.unit == "word")
 
     def _keys(self, texts: Texts, first_row: int) -> Ints:
         """For each known n-gram, its row in the high half of a number and its column in the low; in order."""
@@ -73,14 +73,10 @@ class Ngrams:
 
 
 @kernel
-def _look_up(
-    grams: Hashes, places: Indices, first_row: int, hashes: Hashes, starts: Ints, columns: Ints, keys: Ints
-) -> int:
-    for gram in range(len(grams)):
-        keys[gram] = (first_row + places[gram, 0]) << 32 | find(grams[gram], hashes, starts, columns)
+def _look_up(grams: Hashes, places: Indices, first_row: int, hashes: Hashes, slots: Indices, keys: Ints) -> int:
     count = 0
-    for key in keys:
-        keys[count] = key
+    for gram in range(len(grams)):
+        keys[count] = key = (first_row + places[gram, 0]) << 32 | find(grams[gram], hashes, slots)
         count += key >= 0
     return count
 

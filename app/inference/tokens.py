@@ -1,7 +1,7 @@
 """Texts to the hashes of their n-grams, in one kernel for training and serving.
 
 A text is first spelled out in lower case with one space between its words. A term is then a stretch of that spelling,
-and is known by a 64-bit hash of its characters.
+and is known by a 64-bit hash of its units: its characters, or the hashes of its words.
 """
 
 import re
@@ -15,26 +15,24 @@ import numpy as np
 
 from app.arrays import Hashes, Ints, Objects
 from app.inference.packing import packable
-from app.inference.scorers.base import Bytes, Indices, kernel
+from app.inference.scorers.base import Bytes, Indices, inlined, kernel
 
 Texts: TypeAlias = Sequence[str] | Objects
 
 WORD = re.compile(r"\w+|[^\w\s.,]")
 BLOCK_ROWS = 2048
+SLOTS_A_TERM = 8  # So many that the first slot nearly always settles a search.
 SEED = np.uint64(0x243F6A8885A308D3)
 UNKNOWN, SPACE, PAUSE, SIGN, LETTER = range(5)
 _KINDS = np.zeros(0x110000, np.uint8)  # Of each character, by WORD; filled in as characters are met.
 
 
 class HashTable:
-    """`arrays` are for `find`: the hashes in order, where those with each leading bits start, and their positions."""
+    """`arrays` are for `find`: a spare hash and those of the terms, and slots with places among these; 0 if free."""
 
-    def __init__(self, terms: Texts) -> None:
-        hashes = np.empty(len(terms), np.uint64)
-        _hash_each(*_characters(terms), hashes)
-        order = np.argsort(hashes)
-        buckets = _bucket.py_func(hashes[order], np.uint64(len(terms) + 1))  # type: ignore[attr-defined]
-        self.arrays = hashes[order], np.searchsorted(buckets, np.arange(len(terms) + 2)), order
+    def __init__(self, terms: Texts, by_word: bool) -> None:
+        self.arrays = np.zeros(len(terms) + 1, np.uint64), np.zeros(SLOTS_A_TERM * len(terms) + 1, np.uint32)
+        _fill(*_characters(terms), by_word, *self.arrays)
 
 
 @packable
@@ -51,8 +49,7 @@ class Tokenizer:
 
     def grams(self, texts: Texts) -> tuple[Hashes, Indices, Indices]:
         """For each n-gram its hash, and its text's number with its start and stop in the spelling; and the spelling."""
-        lowered = [text.lower() for text in texts]
-        characters, ends = _characters(lowered)
+        characters, ends = _characters(list(map(str.lower, texts)))
         spelling = np.empty(2 * len(characters) + 2 * len(ends), np.uint32)
         room = (len(characters) + 2 * len(ends)) * (self.longest - self.shortest + 1)
         hashes, places = np.empty(room, np.uint64), np.empty((room, 3), np.uint32)
@@ -73,7 +70,7 @@ class Tokenizer:
 
     @cached_property
     def _stopped(self) -> HashTable:
-        return HashTable(self.stop_words if self.unit == "word" else ())
+        return HashTable(self.stop_words if self.unit == "word" else (), by_word=True)
 
 
 def _characters(texts: Texts) -> tuple[Indices, Ints]:
@@ -88,33 +85,40 @@ def _learn_kinds(characters: Indices) -> None:
         _KINDS[code] = (SIGN, LETTER)[word.end() - 1] if word else SPACE if chr(code).isspace() else PAUSE
 
 
-@kernel
-def _mix(state: np.uint64, character: np.uint32) -> np.uint64:
-    state = (state ^ character) * np.uint64(0x9E3779B97F4A7C15)
+@inlined
+def _mix(state: np.uint64, unit: np.unsignedinteger) -> np.uint64:
+    state = (state ^ np.uint64(unit)) * np.uint64(0x9E3779B97F4A7C15)
     return state ^ state >> np.uint64(29)
 
 
-@kernel
-def _bucket(state: np.uint64, buckets: np.uint64) -> np.uint64:
-    return (state >> np.uint64(32)) * buckets >> np.uint64(32)
+@inlined
+def _slot(wanted: np.uint64, hashes: Hashes, slots: Indices) -> np.uint64:
+    """The term's own, or else a free one."""
+    slot = (wanted >> np.uint64(32)) * np.uint64(len(slots)) >> np.uint64(32)
+    while min(hashes[slots[slot]] ^ wanted, np.uint64(slots[slot])):  # One test, whose outcome is easy to guess.
+        slot = (slot + np.uint64(1)) % np.uint64(len(slots))
+    return slot
 
 
-@kernel
-def find(wanted: np.uint64, hashes: Hashes, starts: Ints, positions: Ints) -> int:
+@inlined
+def find(wanted: np.uint64, hashes: Hashes, slots: Indices) -> int:
     """The position of a term in a HashTable, or -1."""
-    bucket = np.int64(_bucket(wanted, np.uint64(len(starts) - 1)))
-    position = -1
-    for at in range(starts[bucket], starts[bucket + 1]):
-        position = positions[at] if hashes[at] == wanted else position
-    return position
+    return int(np.int64(slots[_slot(wanted, hashes, slots)]) - 1)
 
 
 @kernel
-def _hash_each(characters: Indices, ends: Ints, hashes: Hashes) -> None:
+def _fill(characters: Indices, ends: Ints, by_word: bool, hashes: Hashes, slots: Indices) -> None:
     for term in range(len(ends)):
-        hashes[term] = SEED
-        for at in range(ends[term - 1] if term else 0, ends[term]):
-            hashes[term] = _mix(hashes[term], characters[at])
+        state = word = SEED
+        for character in characters[ends[term - 1] if term else 0 : ends[term]]:
+            if not by_word:
+                state = _mix(state, character)
+            elif character == 32:
+                state, word = _mix(state, word), SEED
+            else:
+                word = _mix(word, character)
+        hashes[term + 1] = state = _mix(state, word) if by_word else state
+        slots[_slot(state, hashes, slots)] = term + 1
 
 
 @kernel
@@ -126,17 +130,17 @@ def _grams(  # noqa: C901  One kernel, since Numba compiles a function again int
     shortest: int,
     longest: int,
     stop_hashes: Hashes,
-    stop_starts: Ints,
-    stop_positions: Ints,
+    stop_slots: Indices,
     spelling: Indices,
     hashes: Hashes,
     places: Indices,
 ) -> int:
     """How many n-grams were written; -1 if the kind of some character is not known yet."""
+    units, starts = np.empty(len(spelling), np.uint64), np.empty(len(spelling) + 1, np.uint32)  # Of one text.
     at = length = count = 0
     for text in range(len(ends)):
         # Every word is followed by a space. Runs of characters also take in one before the first.
-        first = length
+        first, found = length, 0
         if not by_word:
             spelling[length] = 32
             length += 1
@@ -154,20 +158,23 @@ def _grams(  # noqa: C901  One kernel, since Numba compiles a function again int
                 if not (kind == following == LETTER if by_word else following > SPACE):
                     break
             spelling[length] = 32
-            stopped = len(stop_hashes) > 0 and find(state, stop_hashes, stop_starts, stop_positions) >= 0
-            length = start if stopped else length + 1
+            if len(stop_hashes) > 1 and find(_mix(SEED, state), stop_hashes, stop_slots) >= 0:
+                length = start
+            else:
+                units[found], starts[found] = state, start
+                found, length = found + 1, length + 1
+        if not by_word:
+            found = length - first
+            for unit in range(found):
+                units[unit], starts[unit] = spelling[first + unit], first + unit
+        starts[found] = length
 
-        for start in range(first, length):
-            if by_word and start > first and spelling[start - 1] != 32:
-                continue
-            state, size = SEED, 0
-            for stop in range(start + 1, length + 1 - by_word):
-                state = _mix(state, spelling[stop - 1])
-                if not by_word or spelling[stop] == 32:
-                    size += 1
-                    if size >= shortest:
-                        hashes[count], places[count, 0], places[count, 1], places[count, 2] = state, text, start, stop
-                        count += 1
-                    if size == longest:
-                        break
+        for unit in range(found):
+            state = SEED
+            for last in range(unit, min(unit + longest, found)):
+                state = _mix(state, units[last])
+                if last - unit + 1 >= shortest:
+                    hashes[count], places[count, 0] = state, text
+                    places[count, 1], places[count, 2] = starts[unit], starts[last + 1] - by_word
+                    count += 1
     return count

@@ -1,12 +1,16 @@
 """Trees scored by following each row from the root: the way for a few rows, and for deep trees.
 
-Several paths advance together and without branches, so that the processor overlaps their loads.
+Many paths take a step in turn, without branches, and each asks for its next node well before reading it: a forest is
+larger than the processor's cache.
 """
 
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from app.arrays import Floats
@@ -16,8 +20,8 @@ from app.inference.scorers.columns import AddTrees
 if TYPE_CHECKING:
     from app.inference.scorers.trees import Trees
 
-PATHS = 16
-BLOCK_CELLS = 2**15
+PATHS = 512  # Trees are walked together until they have this many.
+BLOCK_CELLS = 2**18
 
 # Siblings are neighbours: a path goes on to `left`, or the node after it. A row is copied into slots, two a column:
 # as it is, and with NaN as -inf for the splits that send it left. Slot 0 is always -inf. A leaf reads that slot and
@@ -55,6 +59,21 @@ def prepare(trees: "Trees", places: NDArray[np.int32]) -> AddTrees:
     return partial(_walk, nodes.view(np.uint32), leaves, outputs, plain(sets, np.uint32), plain(trees.sets, np.uint8))
 
 
+@intrinsic  # type: ignore[untyped-decorator]
+def _prefetch(typing_context: Any, array: Any, index: Any) -> Any:
+    """Starts to bring an item into the second-level cache."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        pointer, word = ir.IntType(8).as_pointer(), ir.IntType(32)
+        data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+        item = builder.bitcast(builder.gep(data, [arguments[1]]), pointer)
+        shape = ir.FunctionType(ir.VoidType(), [pointer, word, word, word])
+        prefetch = builder.module.declare_intrinsic("llvm.prefetch.p0", fnty=shape)
+        builder.call(prefetch, [item, word(0), word(2), word(1)])
+
+    return types.void(array, types.uint64), generate
+
+
 @kernel
 def _walk(  # noqa: C901  One kernel, since Numba compiles a function again into each of its callers.
     words: Indices,
@@ -68,11 +87,13 @@ def _walk(  # noqa: C901  One kernel, since Numba compiles a function again into
 ) -> None:
     nodes: Any = words.view(NODE)
     stride, width = 1 + 2 * len(columns), leaves.shape[1]
-    block = BLOCK_CELLS // stride + 1 if BLOCK_CELLS // stride < len(matrix) else len(matrix) + 1
+    block = max(min(BLOCK_CELLS // stride, len(matrix)), 1)
+    group = PATHS // block + 1
     slots = np.empty(block * stride, np.float64)
-    paths = np.empty(2 * PATHS, np.uint32)  # The node that each has reached, then where its row's slots start.
+    # Of each path, the node that it has reached and where its row's slots start; and the paths that still move.
+    paths, moving = np.empty((group * block, 2), np.uint32), np.empty(group * block, np.uint32)
     for first in range(0, len(matrix), block):
-        rows = block if first + block < len(matrix) else len(matrix) - first
+        rows = min(block, len(matrix) - first)
         for row in range(rows):
             slots[row * stride] = -np.inf
             for place in range(len(columns)):
@@ -80,37 +101,37 @@ def _walk(  # noqa: C901  One kernel, since Numba compiles a function again into
                 slots[row * stride + 1 + 2 * place] = cell
                 slots[row * stride + 2 + 2 * place] = cell if cell == cell else -np.inf
 
-        # Every pair of a tree and a row, by tree.
-        tree = row = 0
-        while tree < len(outputs):
-            next_tree, next_row = tree, row
-            for path in range(PATHS):
-                paths[path] = next_tree if next_tree < len(outputs) else tree
-                paths[PATHS + path] = next_row * stride
-                next_tree, next_row = (next_tree, next_row + 1) if next_row + 1 < rows else (next_tree + 1, 0)
-            moving = np.uint32(1)
-            while moving:
-                moving = np.uint32(0)
-                for path in range(PATHS):
-                    node = nodes[paths[path]]
+        for first_tree in range(0, len(outputs), group):
+            trees, count = range(first_tree, min(first_tree + group, len(outputs))), np.uint64(0)
+            for row in range(rows):
+                for tree in trees:
+                    paths[count, 0], paths[count, 1], moving[count] = tree, row * stride, count
+                    count += np.uint64(1)
+            while count:
+                kept = np.uint64(0)
+                for turn in range(count):
+                    path = moving[turn]
+                    node, start = nodes[paths[path, 0]], paths[path, 1]
                     slot = node["slot"]
                     if slot < BY_SET:
-                        right = not slots[paths[PATHS + path] + slot] <= node["value"]
+                        right = not slots[start + slot] <= node["value"]
                     else:
-                        cell = slots[paths[PATHS + path] + np.uint32(slot - BY_SET)]
-                        at = np.uint32(node["value"])
+                        cell, at = slots[start + np.uint32(slot - BY_SET)], np.uint32(node["value"])
                         if 0 <= cell < sets[at, 1]:
                             right = not bits[sets[at, 0] + np.uint32(int(cell) >> 3)] >> (int(cell) & 7) & 1
                         else:
                             right = cell == cell or not sets[at, 2]
-                    paths[path] = node["left"] + right
-                    moving = np.uint32(moving | slot)
-            for path in range(PATHS):
-                if tree < len(outputs):
-                    value = nodes[paths[path]]["value"]
+                    child = np.uint64(node["left"] + right)
+                    _prefetch(nodes, child)
+                    paths[path, 0], moving[kept] = child, path
+                    kept += np.uint64(slot != 0)
+                count = kept
+            for row in range(first, first + rows):
+                for tree in trees:
+                    value = nodes[paths[count, 0]]["value"]
+                    count += np.uint64(1)
                     if width == 1:
-                        sums[np.uint64(first + row), outputs[tree]] += value
+                        sums[np.uint64(row), outputs[tree]] += value
                     else:
                         for k in range(width):
-                            sums[np.uint64(first + row), outputs[tree] + k] += leaves[np.uint32(value), k]
-                tree, row = (tree, row + 1) if row + 1 < rows else (tree + 1, 0)
+                            sums[np.uint64(row), outputs[tree] + k] += leaves[np.uint32(value), k]
