@@ -3,7 +3,12 @@
 import importlib
 
 LIBRARIES = ("sklearn.ensemble", "sklearn.linear_model", "lightgbm", "catboost")
-TASKS = ("app.learning.training", "app.services.batch_predictions")
+TASKS = (
+    "app.learning.training",
+    "app.services.batch_predictions",
+    "app.services.exploring",
+    "app.learning.exploring.exploration",
+)
 
 
 def load() -> None:

@@ -124,3 +124,12 @@ def test_help_loads_no_heavy_library():
     code = "import sys, app.cli.commands; print(*{'httpx', 'numpy', 'pydantic', 'sqlalchemy'} & set(sys.modules))"
 
     assert not subprocess.check_output([sys.executable, "-c", code]).strip()
+
+
+def test_explore_prints_its_findings_as_plain_text_and_saves_them(fitserve, server, houses):
+    done = fitserve("explore", houses, "kmeans", "--set", "k=2", "--set", "against=kind", "--save")
+
+    assert done.stdout.splitlines()[0].split() == ["k", "inertia", "silhouette", "adjusted_rand"]
+    assert "size \\x1b[2J[bold] is high" in done.stdout
+    saved = done.stderr.split()[-1].rstrip(".")
+    assert server.call("GET", f"/datasets/{saved}")["columns"][-1]["name"] == "cluster"
