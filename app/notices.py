@@ -3,7 +3,20 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 
-HEADLINE_METRICS = ("accuracy", "roc_auc", "f1", "log_loss", "r2", "mae", "rmse", "mape")
+HEADLINE_METRICS = (
+    "span_f1",
+    "token_f1",
+    "exact_match",
+    "f1_micro",
+    "accuracy",
+    "roc_auc",
+    "f1",
+    "log_loss",
+    "r2",
+    "mae",
+    "rmse",
+    "mape",
+)
 
 
 @dataclass(frozen=True)

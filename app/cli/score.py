@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from app.errors import Invalid, unknown_column
-from app.inference.bundle import Bundle
+from app.inference.joint import open_bundle
 from app.limits import Limits
 from app.schemas.predictions import FileOptions
 from app.services.loaded import Served
@@ -23,7 +23,7 @@ def score(
 ) -> None:
     """`asked` holds the options that `/predict` takes with a file."""
     options, format = validated(FileOptions, {"model": "bundle", **asked}), _format(output, (bundle, file))
-    served = Served(VersionRef("", options.model, 0, 0), Bundle.from_bytes(bundle.read_bytes()), 0, 0)
+    served = Served(VersionRef("", options.model, 0, 0), open_bundle(bundle.read_bytes()), 0, 0)
     rows = Rows.of_table(*read_cells(file, options.reading, limits, served.bundle.signature.columns))
     for name in keep:
         if name not in rows.by_column:

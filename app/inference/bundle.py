@@ -14,6 +14,7 @@ from app.inference.conformal import Conformal, Cover, Intervals, cover
 from app.inference.histograms import Histograms
 from app.inference.packing import pack, packable, unpack
 from app.inference.predictors import Predictor
+from app.inference.sequences import tagger  # noqa: F401
 from app.inference.signature import Signature
 from app.inference.tasks import Task
 from app.inference.values import Values
@@ -54,18 +55,21 @@ class Bundle:
 
     @staticmethod
     def from_bytes(data: bytes) -> "Bundle":
-        """Replays the check rows, since a pickle from another scikit-learn can load and then answer wrongly."""
         bundle = unpack(data, Bundle)
-        libraries = bundle.provenance.libraries
-        if bundle.signature.encoder:
-            bundle.signature.encoder.verify()
+        bundle.replay()
+        return bundle
+
+    def replay(self) -> None:
+        """Of the check rows, since a pickle from another scikit-learn can load and then answer wrongly."""
+        libraries = self.provenance.libraries
+        if self.signature.encoder:
+            self.signature.encoder.verify()
         try:
-            outputs = bundle.predictor.predict(bundle.check_values)
+            outputs = self.predictor.predict(self.check_values)
         except Exception as error:
             raise Damaged("check_rows_failed", f"The bundle, made with {libraries}, cannot predict: {error}") from error
-        if not agree(outputs, bundle.check_outputs, REPLAY_TOLERANCE):
+        if not agree(outputs, self.check_outputs, REPLAY_TOLERANCE):
             raise Damaged("check_rows_failed", f"The bundle, made with {libraries}, no longer gives its own answers.")
-        return bundle
 
 
 def installed_libraries() -> dict[str, str]:

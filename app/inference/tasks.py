@@ -20,6 +20,8 @@ from app.inference.values import UNSEEN
 from app.tables.columns import Cells, Column, Label
 
 TaskName: TypeAlias = Literal["classification", "regression", "sequence", "multi_output"]
+# The tasks that take rows one at a time, each with one label.
+OF_ROWS: tuple[TaskName, ...] = ("classification", "regression")
 
 
 @packable
@@ -146,6 +148,14 @@ class MultiOutput:
     def predictions(self, outputs: Floats) -> list[dict[str, Label]]:
         each = [task.predictions(outputs[:, own]) for task, own in zip(self.tasks, self.columns, strict=True)]
         return [dict(zip(self.names, row, strict=True)) for row in zip(*each, strict=True)]
+
+
+AnyTask: TypeAlias = Task | MultiOutput
+
+
+def named_tasks(task: AnyTask) -> list[tuple[str, Task]]:
+    """Each target's task, after what starts the names of its outputs: nothing, for a lone target."""
+    return [(f"{own.target.name}_", own) for own in task.tasks] if isinstance(task, MultiOutput) else [("", task)]
 
 
 def target_place(names: Sequence[str], target: str | None) -> int:

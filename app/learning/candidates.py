@@ -21,6 +21,7 @@ BASE = "base."
 NO_OPTIONS = Preprocessing()
 MOST_NESTED = 3
 CONFLICT = "conflicting_parameters"
+MODULES = {"crf": "pycrfsuite"}  # Of the extras that are not named after theirs.
 ELSEWHERE = {
     "random_state": " Set `seed` instead.",
     "class_weight": " Set `preprocessing.class_weight` instead.",
@@ -88,7 +89,7 @@ def _available(name: str, task: TaskName) -> Algorithm:
     if task not in entry.estimators:
         others = ", ".join(other.name for other in ALGORITHMS.values() if task in other.estimators)
         raise _refusal("wrong_task", "algorithm", f"{name} cannot do {task}. Set `task`, or choose from: {others}.")
-    if entry.extra and find_spec(entry.extra) is None:
+    if entry.extra and find_spec(MODULES.get(entry.extra, entry.extra)) is None:
         message = f"{name} needs the extra `{entry.extra}`. An operator can install `fitserve[{entry.extra}]`."
         raise _refusal("missing_extra", "algorithm", message)
     return entry
@@ -161,6 +162,7 @@ def _suited(entry: Algorithm, task: TaskName, options: Preprocessing) -> Preproc
     options = options.over(SCALED if mixes and entry.diet.negatives else entry.preprocessing)
     diet, step = entry.diet, "this selection, reduction or polynomial" if mixes else entry.name
     conflicts = {
+        f"{entry.name} makes its own features, so it takes no `preprocessing`.": task == "sequence" and options.shown(),
         f"`impute` cannot be `none`: {step} takes no gaps.": (
             options.impute and options.impute.method == "none" and (mixes or not diet.gaps)
         ),

@@ -9,14 +9,14 @@ from app.inference.encoder import require_extra
 from app.inference.tasks import Classification, TaskName
 from app.learning.candidates import Candidate
 from app.learning.catalogue import AUTO
-from app.learning.entry_needs import check_group, check_needs, model_group, pool_rows
+from app.learning.entry_needs import check_group, check_needs, model_group, pool_rows, wants_pool
 from app.learning.metrics import metric_named
 from app.learning.options import names_embedding
 from app.learning.preprocessing.targets import class_position
 from app.learning.recipe import Recipe, TuneRecipe
 from app.learning.sizing import check_size
 from app.learning.spaces import candidates_of, corners, draws, space_of
-from app.learning.targets import task_name
+from app.learning.targets import TAGGERS, task_name
 from app.limits import Limits
 from app.tables.columns import Column, ColumnType
 from app.tables.summary import LONGEST_LABEL, ColumnSummary
@@ -36,7 +36,29 @@ def check_recipe(recipe: Recipe, columns: Sequence[ColumnSummary], rows: int, li
     by_name = {column.name: column for column in columns}
     check_group(recipe, by_name)
     _check_columns(recipe, by_name)
-    target = by_name[recipe.target]
+    _check_targets(recipe)
+    if isinstance(recipe.target, str):
+        return _check_target(recipe, by_name, rows, limits)
+    for name in recipe.target:
+        try:
+            _check_target(recipe.of_target(name), by_name, rows, limits)
+        except Invalid as error:
+            raise Invalid(error.code, f"For {name!r}: {error}", error.faults) from error
+    return None
+
+
+def _check_targets(recipe: Recipe) -> None:
+    listed = recipe.target if isinstance(recipe.target, list) else []
+    for name in recipe.per_target.keys() - set(listed):
+        raise Invalid("unknown_target", f"`per_target` names {name!r}, which is not in a list given as `target`.")
+    if len(set(listed)) < len(listed):
+        raise Invalid("bad_target", f"`target` names {max(listed, key=listed.count)!r} twice.")
+    if listed and (recipe.algorithm in TAGGERS or wants_pool(recipe)):
+        raise Invalid("unsupported_task", f"{recipe.algorithm} takes one `target`, not a list.")
+
+
+def _check_target(recipe: Recipe, by_name: Mapping[str, ColumnSummary], rows: int, limits: Limits) -> None:
+    target = by_name[recipe.targets[0]]
     task = task_name(recipe, target, rows, limits)
     metric_named(recipe.metric, task)
     labelled = rows - target.missing
@@ -52,7 +74,7 @@ def check_recipe(recipe: Recipe, columns: Sequence[ColumnSummary], rows: int, li
     for candidate in _candidates(recipe, task, limits):
         check_needs(candidate, recipe, target, features)
         fitted_rows = training_rows + pool_rows(candidate, target)
-        check_size(candidate, features, fitted_rows, target.distinct if task == "classification" else 1, limits)
+        check_size(candidate, features, fitted_rows, 1 if task == "regression" else target.distinct, limits)
         for leaf in _leaves(candidate):
             _check_types(by_name, leaf.preprocessing.log or (), "log", ColumnType.NUMBER)
             _check_signs(leaf, target, features)
@@ -78,7 +100,7 @@ def _never_features(recipe: Recipe) -> dict[str | None, str]:
         recipe.preprocessing.sample_weight: "sample_weight",
         split.column: "split.column",
         split.group: "split.group",
-        recipe.target: "target",
+        **dict.fromkeys(recipe.targets, "target"),
     }
 
 
@@ -90,8 +112,8 @@ def _check_columns(recipe: Recipe, columns: Mapping[str, ColumnSummary]) -> None
     for name in recipe.features or ():
         if name in roles and name != model_group(recipe):
             raise Invalid("bad_features", f"{name!r} is the `{roles[name]}`, so it cannot be among the `features`.")
-    if recipe.target in (split.group, split.time, split.column):
-        raise Invalid("bad_split", f"The target {recipe.target!r} cannot also decide the split.")
+    for name in {split.group, split.time, split.column}.intersection(recipe.targets):
+        raise Invalid("bad_split", f"The target {name!r} cannot also decide the split.")
     if not feature_names(recipe, columns):
         raise Invalid("no_features", "No column is left to learn from.")
     _check_types(columns, [split.time], "split.time", ColumnType.DATETIME, ColumnType.NUMBER)
@@ -130,7 +152,7 @@ def _check_validation(recipe: Recipe, rows: int) -> None:
 
 def _check_split(recipe: Recipe, columns: Mapping[str, ColumnSummary], labelled: int) -> None:
     """Faults that may lie in unlabelled rows alone, which are left out, are for the job to find."""
-    split, unlabelled = recipe.split, columns[recipe.target].missing
+    split, unlabelled = recipe.split, columns[recipe.targets[0]].missing
     weight = recipe.preprocessing.sample_weight
     for option, name in (("split.time", split.time), ("split.column", split.column), ("sample_weight", weight)):
         if name and columns[name].missing > unlabelled:

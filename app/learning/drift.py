@@ -7,8 +7,9 @@ import numpy as np
 from app.arrays import Bools, Floats
 from app.inference.histograms import BINS, EDGES, MISSING, Histograms, summary
 from app.inference.predictors import Predictor
+from app.inference.sequences.grouping import IDS
 from app.inference.signature import Input
-from app.inference.tasks import Classification, Task
+from app.inference.tasks import AnyTask, Classification, Tagging
 from app.learning.outcomes import ratio
 from app.learning.rows import Rows, sample
 from app.tables.cells import text_of
@@ -34,12 +35,16 @@ def training_histograms(train: Rows, test: Rows, out_of_fold: Floats, predictor:
     most = min(INPUT_ROWS, max(PREDICTED_ROWS, MOST_CELLS // len(signature.inputs)))
     numbers = train.values.numbers[sample(np.arange(len(train)), most, 0)]
     fitted, tested = _some_outputs(train, predictor), _some_outputs(test, predictor)
-    held_out = np.vstack([tested, out_of_fold[sample(np.arange(len(out_of_fold)), PREDICTED_ROWS - len(tested), 0)]])
+    held_out = np.vstack(
+        [tested, out_of_fold[sample(np.arange(len(out_of_fold)), max(PREDICTED_ROWS - len(tested), 0), 0)]]
+    )
     categorical = np.array([*(item.column.type is ColumnType.CATEGORY for item in signature.inputs), False])
     edges = np.full((len(categorical), EDGES), np.inf)
     for position, column in enumerate([*numbers.T, np.vstack([fitted, held_out])[:, -1]]):
         found = (_level_edges if categorical[position] else _number_edges)(column[~np.isnan(column)])
         edges[position, : len(found)] = found
+    if isinstance(train.task, Tagging):
+        edges[IDS] = np.inf  # New sequences have new ids.
     if width > 2:
         edges[-1] = np.where(np.arange(1, EDGES + 1) < width, np.arange(1, EDGES + 1), np.inf)
     empty = Histograms(edges, categorical, np.empty(0), np.empty(0))
@@ -49,7 +54,7 @@ def training_histograms(train: Rows, test: Rows, out_of_fold: Floats, predictor:
 
 
 def _some_outputs(rows: Rows, predictor: Predictor) -> Floats:
-    values = rows.values.take(sample(np.arange(len(rows)), PREDICTED_ROWS, 0))
+    values = rows.values.take(rows.sample(PREDICTED_ROWS, 0))
     return np.ascontiguousarray(predictor.predict(values)) if len(rows) else np.empty((0, rows.task.width))
 
 
@@ -123,7 +128,7 @@ def _shares(counts: Floats) -> Floats:
     return np.asarray(counts / counts.sum(axis=1, keepdims=True))
 
 
-def bin_labels(histograms: Histograms, inputs: tuple[Input, ...], task: Task) -> list[dict[int, str]]:
+def bin_labels(histograms: Histograms, inputs: tuple[Input, ...], task: AnyTask) -> list[dict[int, str]]:
     """What each bin holds, in the user's own values."""
     *of_inputs, of_output = [row[np.isfinite(row)] for row in histograms.edges]
     labels = [
@@ -132,7 +137,7 @@ def bin_labels(histograms: Histograms, inputs: tuple[Input, ...], task: Task) ->
     if isinstance(task, Classification) and task.width > 2:
         return [
             *labels,
-            _named([str(text_of(label)) for label in task.classes], len(of_output) + (task.width <= MISSING)),
+            _named([str(text_of(label)) for label in task.classes], len(of_output) + (len(task.classes) <= MISSING)),
         ]
     prefix = f"P({text_of(task.classes[-1])}) " if isinstance(task, Classification) else ""
     return [*labels, _ranges(of_output, [f"{edge:.6g}" for edge in of_output], prefix)]

@@ -40,7 +40,7 @@ def check_group(recipe: Recipe, columns: Mapping[str, ColumnSummary]) -> None:
         return
     if name not in columns:
         raise unknown_column(name, columns)
-    if name in (recipe.target, recipe.preprocessing.sample_weight, recipe.split.column, *recipe.ignore):
+    if name in (*recipe.targets, recipe.preprocessing.sample_weight, recipe.split.column, *recipe.ignore):
         raise Invalid("bad_group", f"{name!r} cannot be `params.group`: it is ignored, or has another role.")
     if columns[name].type not in GROUP_TYPES or columns[name].distinct < 2:
         message = f"`params.group` needs a column of names or numbers with two or more values, and {name!r} is not one."

@@ -17,7 +17,7 @@ from app.learning.candidates import Candidate
 from app.learning.fitting import family_outputs, fit
 from app.learning.preprocessing.prepare import Prepared, prepare
 from app.learning.problem import Problem
-from app.learning.rows import Rows, sample
+from app.learning.rows import Rows
 
 TRAINING_SAMPLE = 10_000
 LEAST_PAIRED = 50
@@ -72,10 +72,11 @@ def _fitted_and_seen(problem: Problem, number: int, most_rows: int | None) -> tu
     same rows, and their gap is not an accident of sampling.
     """
     rows, folds = len(problem.train), problem.folds
-    fitted = sample(folds[number].fit(rows), most_rows or rows, problem.seed)
+    fitted = problem.train.sample(most_rows or rows, problem.seed, folds[number].fit(rows))
     paired = np.flatnonzero(np.isin(fitted, folds[(number + 1) % len(folds)].check))
     places = paired if len(paired) >= LEAST_PAIRED else np.arange(len(fitted))
-    return fitted, sample(places, max(TRAINING_SAMPLE // len(folds), LEAST_PAIRED), problem.seed + number)
+    seen = problem.train.sample(max(TRAINING_SAMPLE // len(folds), LEAST_PAIRED), problem.seed + number, fitted[places])
+    return fitted, fitted.searchsorted(seen)
 
 
 def ready_fold(problem: Problem, number: int, candidate: Candidate, most_rows: int | None = None) -> ReadyFold:

@@ -12,7 +12,7 @@ from app.arrays import Floats, Ints
 from app.errors import Invalid
 from app.inference.encoding import DAY_SECONDS
 from app.inference.signature import Input, Signature
-from app.inference.tasks import Classification, Task
+from app.inference.tasks import Classification, Tagging, Task
 from app.inference.values import UNSEEN
 from app.learning.checks import PARTS, TEST, TRAIN, VALIDATION, feature_names, free_names
 from app.learning.entry_needs import as_category, model_group, wants_pool
@@ -20,6 +20,7 @@ from app.learning.pool import Pool
 from app.learning.recipe import CrossValidation, Recipe
 from app.learning.rows import Rows
 from app.learning.screening import class_notices, copies, disguised_targets, named_like_key, screen_columns, with_inputs
+from app.learning.sequences import reading
 from app.learning.splits import Fold, Timeline, group_numbers, hold_out, make_folds, own_group_if_missing
 from app.learning.targets import make_task, task_name
 from app.limits import Limits
@@ -56,22 +57,47 @@ class Problem:
 
 
 def build_problem(table: Table, recipe: Recipe, limits: Limits) -> Problem:
-    rows, numbers = _labelled_rows(table, recipe, limits)
+    task = task_of(table, recipe, limits)
+    return with_target_notices(problem_for(table, recipe, task, task.encode(table.cells[task.target.name])))
+
+
+def task_of(table: Table, recipe: Recipe, limits: Limits) -> Task:
+    target = table.column(recipe.targets[0])
+    summary = summarize_column(target, table.cells[target.name])
+    task = make_task(task_name(recipe, summary, len(table), limits), target, table.cells[target.name], recipe)
+    if isinstance(task, Tagging):
+        return replace(task, token=reading.token_column(table, feature_names(recipe, table.cells.column_names)))
+    return task
+
+
+def problem_for(table: Table, recipe: Recipe, task: Task, y: Floats) -> Problem:
+    """`y` has an item for each row of the table."""
     notices: list[Notice] = []
+    if isinstance(task, Tagging):
+        y = reading.whole_sequences(table, task, y, notices)
+    rows, numbers = _labelled_rows(table, recipe, task, y)
     rows = _without_misleading_columns(rows, recipe, notices)
+    if isinstance(task, Tagging):
+        rows = reading.with_sequence_ids(table, task, rows, numbers)
+        notices += reading.token_notices(task, rows.signature)
     problem = _divided(table, recipe, rows, numbers, notices, partial(_with_levels_of, uncapped=model_group(recipe)))
     if wants_pool(recipe):
         problem = replace(problem, train=replace(problem.train, pool=_pool(table, recipe, problem, numbers)))
-    notices = [*problem.notices, *disguised_targets(problem.train, recipe.seed)]
-    if isinstance(rows.task, Classification):
-        notices += class_notices(rows.task, rows.y, problem.train.y)
+    return problem
+
+
+def with_target_notices(problem: Problem) -> Problem:
+    train = problem.train
+    notices = [*problem.notices, *disguised_targets(train, problem.seed)]
+    if isinstance(train.task, Classification):
+        notices += class_notices(train.task, np.append(train.y, problem.test.y), train.y)
     return replace(problem, notices=tuple(notices))
 
 
 def problem_like(table: Table, recipe: Recipe, signature: Signature, task: Task) -> Problem:
     """New rows, read as an existing version reads them."""
     cells = table.cells_for([*signature.columns, task.target])
-    y = task.encode(cells[recipe.target])
+    y = task.encode(cells[task.target.name])
     numbers = np.flatnonzero(~np.isnan(y))
     if not len(numbers):
         raise Invalid("no_labels", f"No row has a label in {recipe.target!r}, so there is nothing to learn from.")
@@ -86,14 +112,13 @@ def _divided(
     """`coded` gives the rows their final categories, once it is known which are trained on."""
     if (unlabelled := len(table) - len(rows)) and not wants_pool(recipe):
         message = f"Rows with no label were left out: {unlabelled:,}."
-        notices.insert(0, Notice("unlabelled_rows", message, (recipe.target,)))
-    if recipe.split.group:
-        groups = group_numbers(table.column(recipe.split.group), table.cells[recipe.split.group])
-        rows = replace(rows, groups=groups[numbers])
-    if recipe.split.time is None:
-        rows = _with_copies_grouped(rows, "fold" if recipe.split.column else "split", notices)
+        notices.insert(0, Notice("unlabelled_rows", message, tuple(recipe.targets)))
+    rows = _grouped(table, recipe, rows, numbers, notices)
     timeline = _timeline(table, recipe, numbers)
     parts = _marked_parts(table, recipe.split.column, numbers) if recipe.split.column else None
+    for option, marks in (("split.time", timeline and timeline.times), ("split.column", parts)):
+        if marks is not None and isinstance(rows.task, Tagging):
+            reading.require_undivided(rows, option, marks)
     train, test = _train_and_test(rows, recipe, timeline, parts)
     rows = coded(rows, train)
     problem = Problem(
@@ -112,6 +137,15 @@ def _divided(
     return problem.with_folds(recipe.cv)
 
 
+def _grouped(table: Table, recipe: Recipe, rows: Rows, numbers: Ints, notices: list[Notice]) -> Rows:
+    split = recipe.split
+    if isinstance(rows.task, Tagging):
+        return reading.with_sequences_grouped(rows, notices)
+    if split.group:
+        rows = replace(rows, groups=group_numbers(table.column(split.group), table.cells[split.group])[numbers])
+    return rows if split.time else _with_copies_grouped(rows, "fold" if split.column else "split", notices)
+
+
 def _pool(table: Table, recipe: Recipe, problem: Problem, labelled: Ints) -> Pool:
     """An id ties rows too where it repeats only once the unlabelled rows are counted."""
     signature, split = problem.train.signature, recipe.split
@@ -126,14 +160,12 @@ def _pool(table: Table, recipe: Recipe, problem: Problem, labelled: Ints) -> Poo
     return Pool(values.take(numbers), numbers, labelled, problem.train_numbers, (copied, *ties), times)
 
 
-def _labelled_rows(table: Table, recipe: Recipe, limits: Limits) -> tuple[Rows, Ints]:
-    target = table.column(recipe.target)
-    summary = summarize_column(target, table.cells[target.name])
-    task = make_task(task_name(recipe, summary, len(table), limits), target, table.cells[target.name], recipe)
-    y = task.encode(table.cells[target.name])
+def _labelled_rows(table: Table, recipe: Recipe, task: Task, y: Floats) -> tuple[Rows, Ints]:
     numbers = np.flatnonzero(~np.isnan(y))
     names = _screened_names(recipe, table.cells.column_names)
-    signature = Signature(tuple(input_of(table, name, name == model_group(recipe)) for name in names))
+    token, group = task.token if isinstance(task, Tagging) else None, model_group(recipe)
+    inputs = (reading.token_input(name) if name == token else input_of(table, name, name == group) for name in names)
+    signature = Signature(tuple(inputs))
     values = signature.read_columns({name: table.cells[name] for name in signature.names}, len(table))
     weights = _weights(table, recipe.preprocessing.sample_weight, numbers)
     return Rows(task, signature, values.take(numbers), y[numbers], weights), numbers

@@ -16,7 +16,10 @@ class Progress:
 
 @dataclass(frozen=True)
 class Trial:
-    """One candidate's cross-validation. `mean` pools its out-of-fold predictions; `folds` scores each fold."""
+    """One candidate's cross-validation. `mean` pools its out-of-fold predictions; `folds` scores each fold.
+
+    `target` is set where a job has several.
+    """
 
     number: int
     algorithm: str
@@ -30,6 +33,7 @@ class Trial:
     train_mean: float | None = None
     rows: int | None = None
     error: str | None = None
+    target: str | None = None
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,8 @@ from app.inference.bundle import Bundle, Provenance, agree
 from app.inference.conformal import fit_conformal
 from app.inference.ngrams import WORD
 from app.inference.predictors import Finished, Predictor
-from app.inference.tasks import Classification
+from app.inference.sequences.grouping import IDS
+from app.inference.tasks import Classification, Tagging
 from app.inference.values import UNSEEN, Values
 from app.inference.vectored import vectors_of, with_vectors
 from app.learning.drift import training_histograms
@@ -24,7 +25,7 @@ from app.learning.metrics import Scores, score_all
 from app.learning.problem import Problem
 from app.learning.progress import Trial
 from app.learning.results import TEST, Card, Evidence, FitDetails, Predictions, RowCounts, SignatureColumn, Trained
-from app.learning.rows import Rows, sample
+from app.learning.rows import Rows, row_hashes, sample
 from app.learning.study import Fit
 from app.tables.columns import Column, ColumnType
 
@@ -71,7 +72,7 @@ def publish(shared: Callable[[], Problem], draft: Draft, threads: int) -> Traine
     test_predictions = Predictions(problem.test_numbers, np.full(len(test), TEST), test.y, tested, test.groups)
     cv_groups = None if train.groups is None else train.groups[problem.train_numbers.searchsorted(draft.cv.row)]
     cv = replace(draft.cv, group=cv_groups)
-    hashes = np.sort(train.values.hashes(train.y))
+    hashes = np.sort(row_hashes(task, train.values, train.y))
     evidence = Evidence(hashes, cv, test_predictions, fitted, held_out, baseline, draft.trials, details)
     return Trained(card, data, evidence.to_bytes())
 
@@ -119,20 +120,24 @@ def check_values(rows: Rows) -> Values:
     discrete = rows.signature.positions(ColumnType.CATEGORY, ColumnType.BOOLEAN)
     numbers[:, discrete] = numbers[:, discrete].round()
     numbers[0], numbers[1, rows.signature.positions(ColumnType.CATEGORY)] = np.nan, UNSEEN
-    texts = {}
+    texts, tagged = {}, isinstance(rows.task, Tagging)
+    words = 1 if tagged else 6
     for position, column in values.texts.items():
         if len(vectors := vectors_of(column)):
             made_up = rng.uniform(*np.quantile(vectors, [0.05, 0.95]), (CHECK_ROWS - 1, vectors.shape[1]))
             texts[position] = with_vectors(["", *["made up"] * len(made_up)], made_up.astype(vectors.dtype))
             continue
         common = [word for word, _ in Counter(WORD.findall(" ".join(column))).most_common(30)] or [""]
-        texts[position] = np.array(["", "qzx", *(" ".join(rng.choice(common, 6)) for _ in numbers[2:])], object)
+        texts[position] = np.array(["", "qzx", *(" ".join(rng.choice(common, words)) for _ in numbers[2:])], object)
+    if tagged:
+        texts[IDS] = np.full(CHECK_ROWS, "made up", object)
     return Values(numbers, texts)
 
 
 def baseline_output(rows: Rows) -> Floats:
     if isinstance(rows.task, Classification):
-        return np.bincount(rows.y.astype(np.int64), minlength=rows.task.width) / len(rows)
+        shares = np.bincount(rows.y.astype(np.int64), minlength=len(rows.task.classes)) / len(rows)
+        return rows.task.outputs(shares[None])[0]
     return np.array([rows.y.mean()])
 
 
@@ -146,4 +151,4 @@ def _baseline_scores(problem: Problem) -> Scores:
 def _sample(rows: Rows, seed: int) -> Rows:
     rows = replace(rows, signature=rows.signature.with_encoder(None))  # The bundle has it.
     most = min(SAMPLE_ROWS, max(200, SAMPLE_CELLS // len(rows.signature.inputs)))
-    return replace(rows, pool=None).take(sample(np.arange(len(rows)), most, seed))
+    return replace(rows, pool=None).take(rows.sample(most, seed))

@@ -5,16 +5,20 @@ from typing import Annotated, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, StrictBool, StrictInt, model_validator
 
 from app.inference.tasks import TaskName
+from app.learning.metrics import JOINT
 from app.learning.options import Options, Preprocessing
 
 Share = Annotated[float, Field(gt=0, le=1)]
+MOST_TARGETS = 200
 
 
 class Split(Options):
     """Which rows are held out for the test. The folds follow the same rule."""
 
     test_size: float = Field(0.2, ge=0, lt=1, description="Share of rows to hold out; 0 trains on every row.")
-    group: str | None = Field(None, description="Rows that share this column's value stay on one side.")
+    group: str | None = Field(
+        None, description="Rows that share this column's value stay on one side; for a tagger, a sequence."
+    )
     time: str | None = Field(None, description="Test on the latest rows by this date or number column.")
     gap: float = Field(0, ge=0, description="Distance kept before later rows: days for dates, else the column's units.")
     column: str | None = Field(None, description="A column that marks test rows with `test`, true or 1.")
@@ -80,17 +84,29 @@ class Costs(Options):
 Threshold = Annotated[float, Field(ge=0, le=1)] | MinPrecision | MinRecall | TopShare | Costs
 
 
+class TargetOptions(Options):
+    """For one of several targets, in place of the recipe's own."""
+
+    task: Literal["classification", "regression"] | None = None
+    metric: str | None = None
+    positive_label: StrictBool | StrictInt | float | str | None = None
+    threshold: Threshold | None = None
+
+
 class Recipe(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
-    target: str = Field(description="The column to predict.")
+    target: str | Annotated[list[str], Field(min_length=1, max_length=MOST_TARGETS)] = Field(
+        description="The column to predict, or a list of them."
+    )
+    per_target: dict[str, TargetOptions] = Field(default_factory=dict, description="Where `target` is a list.")
     algorithm: str = Field("auto", description="A name from `GET /algorithms`.")
     params: dict[str, JsonValue] = Field(default_factory=dict, description="The algorithm's parameters.")
     preprocessing: Preprocessing = Field(default_factory=Preprocessing)
     task: TaskName | None = Field(None, description="If null, numbers that seldom repeat are a regression.")
     features: list[str] | None = Field(None, min_length=1, description="Exactly the columns to learn from.")
     ignore: list[str] = Field(default_factory=list, description="Columns not to learn from.")
-    metric: str | None = Field(None, description="What to select by: `log_loss` or `rmse` if null.")
+    metric: str | None = Field(None, description="What to select by: `log_loss`, `rmse` or `span_f1` if null.")
     positive_label: StrictBool | StrictInt | float | str | None = None
     threshold: Threshold | None = Field(None, description="For two classes: a probability, or a rule to choose one.")
     split: Split = Field(default_factory=Split)
@@ -100,6 +116,23 @@ class Recipe(BaseModel):
     interpretable: bool = Field(False, description="For `auto`: only linear, additive and small tree models.")
     refit: bool = Field(False, description="Also store a version fitted on all rows, test rows included.")
     seed: int = Field(0, ge=0, lt=2**31)
+
+    @property
+    def targets(self) -> list[str]:
+        return [self.target] if isinstance(self.target, str) else self.target
+
+    def of_target(self, name: str) -> Self:
+        """The ordinary recipe of one of several targets. None learns from another, and they share the latency."""
+        changes = {
+            "target": name,
+            "per_target": {},
+            "ignore": [*self.ignore, *(other for other in self.targets if other != name)],
+            "task": None if self.task == "multi_output" else self.task,
+            "metric": JOINT.get(self.metric or "", self.metric),
+            "max_latency_ms": self.max_latency_ms and self.max_latency_ms / len(self.targets),
+        }
+        own = {option: value for option, value in self.per_target.get(name, ()) if value is not None}
+        return self.model_copy(update=changes | own)
 
 
 class TuneRecipe(Recipe):

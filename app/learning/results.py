@@ -1,12 +1,13 @@
 """What training leaves behind: a card to list, a bundle to serve, and evidence to report from."""
 
 from dataclasses import dataclass, field
+from typing import cast
 
 from pydantic import JsonValue
 
 from app.arrays import Floats, Hashes, Ints
 from app.inference.packing import pack, packable, unpack
-from app.inference.tasks import TaskName
+from app.inference.tasks import TaskName, target_place
 from app.learning.metrics import Scores
 from app.learning.progress import Trial
 from app.learning.reports.shapes import PoolEffect
@@ -55,10 +56,13 @@ class Member:
 
 @dataclass(frozen=True)
 class Card:
-    """A version as callers see it. `notations` has the inputs' decimal commas and orders of day and month."""
+    """A version as callers see it. `notations` has the inputs' decimal commas and orders of day and month.
+
+    With several targets, each has a card of its own in `targets`, with no signature.
+    """
 
     task: TaskName
-    target: str
+    target: str | tuple[str, ...]
     algorithm: str
     params: dict[str, JsonValue]
     preprocessing: dict[str, JsonValue]
@@ -74,6 +78,14 @@ class Card:
     best_simple: Member | None = None
     notations: dict[str, str] = field(default_factory=dict)
     self_training: PoolEffect | None = None
+    targets: tuple["Card", ...] = ()
+
+    @property
+    def target_names(self) -> tuple[str, ...]:
+        return (self.target,) if isinstance(self.target, str) else self.target
+
+    def of_target(self, target: str | None) -> "Card":
+        return (self.targets or (self,))[target_place(self.target_names, target)]
 
 
 @packable
@@ -126,8 +138,21 @@ class Evidence:
         return pack(self)
 
     @staticmethod
-    def from_bytes(data: bytes) -> "Evidence":
-        return unpack(data, Evidence)
+    def from_bytes(data: bytes, target: str | None = None) -> "Evidence":
+        each = open_evidence(data)
+        return each[target_place([one.fitted.task.target.name for one in each], target)]
+
+
+@packable
+@dataclass(frozen=True)
+class JointEvidence:
+    members: tuple[Evidence, ...]
+
+
+def open_evidence(data: bytes) -> tuple[Evidence, ...]:
+    """Each target's."""
+    stored = cast(Evidence | JointEvidence, unpack(data, Evidence, JointEvidence))
+    return stored.members if isinstance(stored, JointEvidence) else (stored,)
 
 
 @dataclass(frozen=True)

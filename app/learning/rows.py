@@ -3,10 +3,11 @@ from typing import Self
 
 import numpy as np
 
-from app.arrays import Floats, Ints
+from app.arrays import Floats, Hashes, Ints
 from app.inference.packing import packable
+from app.inference.sequences.grouping import IDS, Sequences
 from app.inference.signature import Signature
-from app.inference.tasks import Task
+from app.inference.tasks import Tagging, Task
 from app.inference.values import Values
 from app.learning.pool import Pool
 
@@ -35,6 +36,30 @@ class Rows:
         groups = None if self.groups is None else self.groups[rows]
         pool = self.pool and self.pool.beside(rows)
         return replace(self, values=self.values.take(rows), y=self.y[rows], weights=weights, groups=groups, pool=pool)
+
+    def sample(self, most: int, seed: int, among: Ints | None = None) -> Ints:
+        """At most so many row numbers. A tagger's come as whole sequences, and at least one however long."""
+        among = np.arange(len(self)) if among is None else among
+        if len(among) <= most or not isinstance(self.task, Tagging):
+            return sample(among, most, seed)
+        sequences = Sequences.of(self.values.texts[IDS][among], self.task.sequence)
+        shuffled = np.random.default_rng(seed).permutation(len(sequences))
+        count = np.diff(sequences.bounds)[shuffled].cumsum().searchsorted(most, "right")
+        return among[np.isin(sequences.of_row, shuffled[: max(count, 1)])]
+
+
+def row_hashes(task: Task, values: Values, y: Floats) -> Hashes:
+    """Equal for copies. A token copies another only at the same place in an equal sequence, whatever its id."""
+    if not isinstance(task, Tagging) or not len(values):
+        return values.hashes(y)
+    from pandas.util import hash_array  # Slow to import, and no prediction needs it.
+
+    sequences = Sequences.of(values.texts[IDS], task.sequence)
+    numbers, places = values.numbers.copy(), sequences.places()
+    numbers[:, IDS] = places
+    tokens = Values(numbers, {at: texts for at, texts in values.texts.items() if at != IDS}).hashes(y)
+    wholes = np.add.reduceat(tokens[sequences.order], sequences.bounds[:-1])
+    return np.asarray(hash_array(wholes[sequences.of_row] + places.astype(np.uint64)))
 
 
 def sample(rows: Ints, most: int, seed: int) -> Ints:

@@ -11,7 +11,7 @@ from numpy.polynomial import Polynomial
 from app.arrays import Floats, Ints
 from app.inference.composed import narrow
 from app.inference.signature import Signature
-from app.inference.tasks import Classification
+from app.inference.tasks import Classification, Tagging
 from app.learning.rows import Rows, sample
 from app.notices import Notice
 from app.tables.columns import ColumnType
@@ -153,7 +153,7 @@ def disguised_targets(rows: Rows, seed: int) -> Iterator[Notice]:
 
 
 def class_notices(task: Classification, y: Floats, train_y: Floats) -> Iterator[Notice]:
-    counts = np.bincount(y.astype(np.int64), minlength=task.width)
+    counts = np.bincount(y.astype(np.int64), minlength=len(task.classes))
     target = (task.target.name,)
     rare = [f"{label!r} ({count})" for label, count in zip(task.classes, counts, strict=True) if count < RARE_ROWS]
     if rare:
@@ -163,7 +163,7 @@ def class_notices(task: Classification, y: Floats, train_y: Floats) -> Iterator[
         labels = ", ".join(repr(task.classes[int(at)]) for at in unfitted[:20])
         message = f"The split leaves some classes in the test rows alone, so the version never predicts them: {labels}."
         yield Notice("classes_not_fitted", f"{message} `refit` adds a version that learns them.", target)
-    if counts.min() < IMBALANCED_SHARE * counts.max():
+    if not isinstance(task, Tagging) and counts.min() < IMBALANCED_SHARE * counts.max():
         message = (
             f"The classes are imbalanced: always answering {task.classes[counts.argmax()]!r} is right "
             f"{counts.max() / len(y):.1%} of the time. Judge by `pr_auc`, `f1` or `balanced_accuracy`, not `accuracy`."

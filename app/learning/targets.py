@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from app.errors import Invalid
-from app.inference.tasks import Classification, Regression, Task, TaskName
-from app.learning.catalogue import AUTO, algorithm_named
+from app.errors import Fault, Invalid
+from app.inference.tasks import OF_ROWS, Classification, Regression, Tagging, Task, TaskName
+from app.learning.catalogue import ALGORITHMS, AUTO, algorithm_named
 from app.learning.metrics import METRICS
 from app.learning.preprocessing.targets import class_position
 from app.learning.recipe import Recipe
@@ -16,7 +16,7 @@ from app.tables.columns import Cells, Column, ColumnType
 from app.tables.summary import ColumnSummary
 
 MOST_NUMBERED_CLASSES = 20
-OF_ROWS: tuple[TaskName, ...] = ("classification", "regression")
+TAGGERS = [name for name, entry in ALGORITHMS.items() if "sequence" in entry.estimators]
 POSITIVE_WORDS = ("true", "1", "yes", "y", "t", "positive")
 
 
@@ -30,16 +30,15 @@ def task_name(recipe: Recipe, target: ColumnSummary, rows: int, limits: Limits) 
         raise Invalid("bad_target", f"The target {target.name!r} holds dates. Predict a number, such as days from now.")
     if target.type is ColumnType.IMAGE:
         raise Invalid("bad_target", f"The target {target.name!r} holds images. Predict their label.")
-    name = recipe.task or (
-        "classification" if target.type is not ColumnType.NUMBER else _of_numbers(recipe, target, labelled)
-    )
+    name = recipe.task or _inferred(recipe, target, labelled)
+    _check_kind(name, recipe)
     if name == "regression" and target.type not in (ColumnType.NUMBER, ColumnType.BOOLEAN):
         raise Invalid("bad_target", f"A regression needs numbers, but {target.name!r} is of type {target.type}.")
-    if name == "classification" and target.distinct > limits.max_classes:
+    if name != "regression" and target.distinct > limits.max_classes:
         message = f"The target {target.name!r} has {target.distinct:,} classes. {limits.describe('max_classes')}"
         raise Invalid("too_many_classes", message)
     if (
-        name == "classification"
+        name != "regression"
         and target.distinct == labelled
         and (recipe.split.test_size or labelled > MOST_NUMBERED_CLASSES)
     ):
@@ -48,8 +47,26 @@ def task_name(recipe: Recipe, target: ColumnSummary, rows: int, limits: Limits) 
         "classification",
         2,
     ):
-        raise Invalid("not_binary", "`threshold` and `positive_label` are for a target with two classes.")
+        raise Invalid(
+            "not_binary", "`threshold` and `positive_label` are for a target with two classes, and for no tagger."
+        )
     return name
+
+
+def _inferred(recipe: Recipe, target: ColumnSummary, labelled: int) -> TaskName:
+    if recipe.algorithm in TAGGERS:
+        return "sequence"
+    return "classification" if target.type is not ColumnType.NUMBER else _of_numbers(recipe, target, labelled)
+
+
+def _check_kind(name: TaskName, recipe: Recipe) -> None:
+    if name == "multi_output":
+        raise Invalid("wrong_task", "`multi_output` needs a list as its `target`.")
+    if name == "sequence" and recipe.algorithm not in TAGGERS:
+        raise Invalid("wrong_task", f"To tag sequences, set `algorithm` to {' or '.join(TAGGERS)}.")
+    if name == "sequence" and recipe.split.group is None:
+        message = f"{recipe.algorithm} takes one token a row. Name the column of sequence ids in `split.group`."
+        raise Invalid("no_sequence_column", message, [Fault(message, field="split.group")])
 
 
 def _of_numbers(recipe: Recipe, target: ColumnSummary, labelled: int) -> TaskName:
@@ -74,6 +91,8 @@ def make_task(name: TaskName, column: Column, cells: Cells, recipe: Recipe) -> T
     for value, count in zip(distinct, np.bincount(positions[positions >= 0], minlength=len(distinct)), strict=True):
         counts[column.show(value)] += count
     classes = sorted((label for label in map(column.show, set(distinct)) if label is not None), key=_order)
+    if name == "sequence":
+        return Tagging(column, tuple(classes), sequence=recipe.split.group or "")
     task = Classification(column, tuple(classes))
     if len(classes) != 2:
         return task

@@ -74,3 +74,6 @@ class JobReply:
 
 
 JobReplyDep = Annotated[JobReply, Depends()]
+
+
+TargetQuery = Annotated[str | None, Query(description="Which of a version's several targets to look at.")]

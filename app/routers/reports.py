@@ -3,7 +3,7 @@ from typing import Annotated, Literal
 from anyio import to_thread
 from fastapi import Header, Query, Response
 
-from app.routers.dependencies import ContextDep, IdempotencyDep, JobReplyDep
+from app.routers.dependencies import ContextDep, IdempotencyDep, JobReplyDep, TargetQuery
 from app.routers.pictures import Svg
 from app.routers.predictions import FILES
 from app.routers.routing import READ, WRITE, make_router
@@ -25,15 +25,15 @@ FormatQuery = Annotated[
 
 
 @router.get(f"{VERSION}/report", summary="Report on a version", dependencies=[READ], response_model=ReportOut)
-def get_report(name: str, version: str, context: ContextDep) -> Response:
+def get_report(name: str, version: str, context: ContextDep, target: TargetQuery = None) -> Response:
     """Scores with intervals beside the baseline's, curves, a diagnosis, and what the model learned."""
-    return Response(reports.report(context, name, version), media_type=JSON)
+    return Response(reports.report(context, name, version, target), media_type=JSON)
 
 
 @router.get(f"{VERSION}/plots/{{plot}}.svg", summary="Draw a version", dependencies=[READ], response_class=Svg)
-def plot_version(name: str, version: str, plot: str, context: ContextDep) -> Svg:
+def plot_version(name: str, version: str, plot: str, context: ContextDep, target: TargetQuery = None) -> Svg:
     """The report lists its `plots`."""
-    return Svg(reports.plot(context, name, version, plot))
+    return Svg(reports.plot(context, name, version, plot, target))
 
 
 @router.get(
@@ -48,13 +48,14 @@ def get_held_out_predictions(
     version: str,
     context: ContextDep,
     format: FormatQuery = None,
+    target: TargetQuery = None,
     accept: Annotated[str, Header(include_in_schema=False)] = "",
 ) -> Response:
     format = format or ("json" if JSON in accept else "csv")
     if format == "json":
-        return Response(reports.predictions(context, name, version, None), media_type=JSON)
+        return Response(reports.predictions(context, name, version, None, target), media_type=JSON)
     headers = {"Content-Disposition": f'attachment; filename="predictions.{format}"'}
-    return Response(reports.predictions(context, name, version, format), 200, headers, MEDIA_TYPES[format])
+    return Response(reports.predictions(context, name, version, format, target), 200, headers, MEDIA_TYPES[format])
 
 
 @router.post(f"{VERSION}/learning-curve", summary="Start a learning curve", status_code=202, dependencies=[WRITE])

@@ -6,7 +6,7 @@ from pydantic import ConfigDict, Field, SkipValidation, StrictInt, model_validat
 from app.learning.metrics import Scores
 from app.learning.reports.shapes import Evaluation
 from app.schemas.common import In, ModelName, Out, VersionChoice
-from app.schemas.predictions import Cell, ReadingOptions, ScoringOptions
+from app.schemas.predictions import Cell, ReadingOptions, ScoringOptions, TargetChoice
 
 MOST_SLICES = 20
 
@@ -34,6 +34,7 @@ class EvaluateOptions(ScoringOptions):
         [], max_length=MOST_SLICES, description="Columns by whose values to score groups of rows."
     )
     against: Against | None = None
+    target: TargetChoice = None
 
 
 class EvaluateRequest(EvaluateOptions):

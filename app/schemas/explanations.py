@@ -2,7 +2,7 @@ from pydantic import ConfigDict
 
 from app.learning.explaining.question import Question
 from app.learning.explaining.shapes import Effects, Explanation, Importance
-from app.schemas.predictions import FileOptions, Predictions, PredictRequest
+from app.schemas.predictions import FileOptions, Predictions, PredictRequest, TargetChoice
 from app.schemas.reports import ReportHead
 
 
@@ -22,9 +22,13 @@ class ExplainRequest(Question, PredictRequest):
         }
     )
 
+    target: TargetChoice = None
+
 
 class ExplainFileOptions(Question, FileOptions):
     """The query that goes with a file: `methods` with commas between, and a method's options as JSON."""
+
+    target: TargetChoice = None
 
 
 class Explanations(Predictions):

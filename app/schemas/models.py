@@ -5,6 +5,7 @@ from pydantic import ConfigDict, Field, JsonValue, StringConstraints
 
 from app.inference.tasks import TaskName
 from app.learning.reports.shapes import PoolEffect
+from app.learning.reports.version_shapes import TargetCard
 from app.learning.results import Member, RowCounts, SignatureColumn, VersionMetrics
 from app.notices import Notice
 from app.schemas.common import In, Out, VersionChoice
@@ -26,7 +27,7 @@ class VersionOut(Out):
     version: int
     aliases: list[str]
     task: TaskName
-    target: str
+    target: str | list[str]
     algorithm: str
     params: dict[str, JsonValue] = Field(description="The values that were chosen.")
     preprocessing: dict[str, JsonValue] = Field(description="The values that were chosen.")
@@ -36,6 +37,7 @@ class VersionOut(Out):
     threshold: float | None
     metric: str = Field(description="What it was selected by.")
     metrics: VersionMetrics
+    targets: dict[str, TargetCard] | None = Field(description="With several targets; `metrics` are then overall.")
     rows: RowCounts
     members: list[Member] = Field(description="The parts of a blend.")
     best_simple: Member | None = Field(description="The best single simple model that `auto` tried.")

@@ -136,7 +136,7 @@ class LoggedOut(Out):
     version: int
     shadow: bool
     inputs: dict[str, JsonValue] | None = Field(description="Null for a shadow, which scored the same row.")
-    prediction: Label
+    prediction: Label | dict[str, Label]
     probabilities: list[float] | None
     label: Label | None
 

@@ -2,6 +2,7 @@ from typing import Annotated, Literal, Self, TypeAlias
 
 from pydantic import ConfigDict, Field, SkipValidation, model_validator
 
+from app.inference.tasks import TaskName
 from app.learning.results import SignatureColumn
 from app.notices import Notice
 from app.schemas.common import In, ModelName, Out, VersionChoice
@@ -13,6 +14,9 @@ Threshold = Annotated[
     float,
     Field(ge=0, le=1, description="With two classes: the probability above which the positive label is predicted."),
 ]
+
+
+TargetChoice = Annotated[str | None, Field(description="Which of a version's several targets to look at.")]
 
 
 class ScoringOptions(In):
@@ -66,16 +70,24 @@ class FileOptions(ReadingOptions, PredictOptions):
     """The query that goes with a file as the body."""
 
 
-class Predictions(Out):
-    """One item a row, in the order sent. Fields that do not apply are left out."""
+class Certainty(Out):
+    """One item a row, for one target. Fields that do not apply are left out."""
 
-    model: str
-    version: int
-    predictions: list[Label] = Field(description="Labels as they were in the training table, or values.")
     classes: list[Label] | None = None
     probabilities: list[list[float]] | None = Field(None, description="For each row, in the order of `classes`.")
     intervals: list[list[float]] | None = Field(None, description="With `coverage`: a low and a high value a row.")
     sets: list[list[Label]] | None = Field(None, description="With `coverage`: each row's plausible labels.")
+
+
+class Predictions(Certainty):
+    """One item a row, in the order sent. Fields that do not apply are left out."""
+
+    model: str
+    version: int
+    predictions: list[Label | dict[str, Label]] = Field(
+        description="Labels as they were in the training table, or values; with several targets, an object of them."
+    )
+    targets: dict[str, Certainty] | None = Field(None, description="With several targets.")
     ids: list[Label | None] | None = Field(None, description="The cells of `id_column`.")
     notices: list[Notice]
 
@@ -90,11 +102,16 @@ class BatchRequest(PredictOptions):
     format: Literal["csv", "parquet", "arrow"] = Field("csv", description="Of the job's output.")
 
 
-class SignatureOut(Out):
+class TargetSignature(Out):
+    task: TaskName
+    classes: list[Label] | None = None
+    positive_label: Label | None = None
+    threshold: float | None = None
+
+
+class SignatureOut(TargetSignature):
     model: str
     version: int
-    task: Literal["classification", "regression"]
     signature: list[SignatureColumn]
-    classes: list[Label] | None
-    positive_label: Label | None
-    threshold: float | None
+    sequence: str | None = Field(description="For a tagger: the column that says which rows are one sequence.")
+    targets: dict[str, TargetSignature] | None = Field(description="With several targets.")

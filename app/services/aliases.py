@@ -96,6 +96,13 @@ def _end_trials(session: Session, production: Version) -> None:
 def differences(old: Card, new: Card) -> list[Fault]:
     """Why requests that the old version answers would fail, be misread, or be answered in another shape."""
     faults = demands(old, new.task, [column.name for column in new.signature])
+    if old.targets and new.targets:
+        lost = [name for name in old.target_names if name not in new.target_names]
+        faults += [Fault(f"It does not predict {name!r}.", name) for name in lost]
+        changed = [(one, new.of_target(str(one.target))) for one in old.targets if one.target not in lost]
+        faults += [
+            Fault(f"Its task for {a.target!r} is {b.task}.", str(a.target)) for a, b in changed if a.task != b.task
+        ]
     types = {column.name: column.type for column in old.signature}
     for column in new.signature:
         name, usual = column.name, "." if column.type is ColumnType.NUMBER else None

@@ -7,12 +7,15 @@ from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import pairwise
 
 import pyarrow as pa
 
 from app.db import DatabaseDown
 from app.errors import Invalid, unknown_column
-from app.inference.bundle import Bundle
+from app.inference.joint import AnyBundle
+from app.inference.sequences.grouping import cuts
+from app.inference.tasks import Tagging
 from app.learning.progress import Progress
 from app.models import Dataset
 from app.notices import Notice
@@ -47,6 +50,8 @@ def submit(context: Context, request: BatchRequest, token: Idempotency | None) -
     for name in _kept(request):
         if name not in names:
             raise unknown_column(name, names)
+    if isinstance(task := served.bundle.task, Tagging) and task.sequence not in names:
+        raise unknown_column(task.sequence, names)
     # A dry run on no rows refuses all that does not depend on cells.
     predict(served, Rows.of_columns({name: [] for name in names}), request).table({name: [] for name in _kept(request)})
     return jobs.submit(context, KIND, request, token, model=ref.model, datasets=[request.dataset], version_id=ref.id)
@@ -55,7 +60,7 @@ def submit(context: Context, request: BatchRequest, token: Idempotency | None) -
 def run(job: Run) -> Outcome:
     context, request = job.context, BatchRequest.model_validate(job.request)
     ref, dataset = _held_version(context, job.job_id), _dataset(context, request)
-    size = _part_rows(context.loaded.bundle(ref), len(dataset.columns))
+    size = _part_rows(context.loaded.get(ref).bundle, len(dataset.columns))
     context.snapshot.refresh()
     watch, names = Watch(context.snapshot.plan(ref.model).monitoring), _column_names(dataset)
     work = _Work(context.loaded, ref, context.storage, dataset.table_key, names, request, size, watch)
@@ -100,13 +105,24 @@ class _Work:
     size: int
     watch: Watch
 
-    def score(self, offset: int) -> Scored:
+    def ends(self, rows: int) -> list[int]:
+        """Of the parts. A token's tag depends on the rest of its sequence, so none is divided."""
+        bundle = self.loaded.get(self.ref).bundle
+        if not isinstance(bundle.task, Tagging):
+            return [*range(self.size, rows, self.size), rows]
+        name = bundle.task.sequence
+        with self.storage.open(self.table_key) as file:
+            cells = tables.load(file, [name]).cells[name]
+        ids = bundle.signature.columns[bundle.signature.names.index(name)]
+        return cuts(ids.read_distinct(cells)[0], self.size)
+
+    def score(self, offset: int, end: int) -> Scored:
         served, kept = self.loaded.get(self.ref), _kept(self.request)
         signature = served.bundle.signature
         wanted = {*signature.names, *kept, self.watch.settings.id_column, *self.watch.settings.keep}
         names = [name for name in self.names if name in wanted] or self.names[:1]
         with self.storage.open(self.table_key) as file:
-            part = tables.load(file, names, offset, self.size)
+            part = tables.load(file, names, offset, end - offset)
         try:
             rows = Rows.of_table(part.cells_for(signature.columns))
             answer = predict(served, rows, self.request)
@@ -118,8 +134,8 @@ class _Work:
 
 def _in_order(job: Run, work: _Work, rows: int) -> Iterator[Scored]:
     running: deque[Future[Scored]] = deque()
-    for offset in range(0, max(rows, 1), work.size):
-        running.append(job.runner.submit(partial(work.score, offset)))
+    for offset, end in pairwise([0, *work.ends(rows)]):
+        running.append(job.runner.submit(partial(work.score, offset, end)))
         if len(running) > job.runner.slots:
             yield running.popleft().result()
     while running:
@@ -144,7 +160,7 @@ def _dataset(context: Context, request: BatchRequest) -> Dataset:
         return find(session, Dataset, request.dataset)
 
 
-def _part_rows(bundle: Bundle, columns: int) -> int:
+def _part_rows(bundle: AnyBundle, columns: int) -> int:
     """Fewer where rows are slow to decode or embed, so that the cores share them and progress shows."""
     rows = min(tables.ROW_GROUP, PART_CELLS // (columns + bundle.task.width))
     seconds = bundle.signature.media_seconds

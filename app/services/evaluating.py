@@ -1,5 +1,6 @@
 """An evaluation from request body to stored reply. It runs in a helper process, which has no database."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -7,11 +8,12 @@ import pyarrow as pa
 
 from app.arrays import Ints
 from app.errors import Fault, Invalid, suggestion
-from app.inference.bundle import Bundle
+from app.inference.joint import members_of
 from app.learning.reports.evaluation import Answers, evaluate
+from app.learning.reports.joint import joint_evaluation
 from app.learning.reports.plots.table import EVALUATION_PLOTS, plot_names
 from app.learning.reports.rivals import Rival, column_rival, require_comparable, version_rival
-from app.learning.results import Evidence
+from app.learning.results import Card, open_evidence
 from app.learning.splits import group_numbers
 from app.limits import Limits
 from app.notices import Notice
@@ -79,28 +81,42 @@ class Work:
     stored: tuple[str, list[str]] | None
     ref: VersionRef
     other: VersionRef | None
-    metric: str
+    card: Card
     group: str | None
 
+    @property
+    def _targets(self) -> Sequence[str]:
+        asked = self.request.target
+        return self.card.target_names if asked is None else self.card.of_target(asked).target_names
+
     def run(self, head: EvaluationHead, key: str) -> tuple[EvaluationSummary, bytes]:
-        bundle = self.loaded.bundle(self.ref)
-        source = self._source(bundle)
+        source = self._source()
         notices = list(source.notices)
-        answers = self._answers(self.ref, source, self.request, notices)
-        rival = self._rival(answers, source, notices)
-        source = replace(source, typed=(*source.typed, *_columns_of(bundle)))
+        each = self._answers(self.ref, source, self.request, notices)
+        rivals = self._rivals(each, source, notices)
+        source = replace(source, typed=(*source.typed, *self._columns_of(self.ref)))
         slices = [source.column(name, "which `slices` names") for name in dict.fromkeys(self.request.slices)]
-        evaluation = evaluate(answers, self.metric, slices, rival, notices, self._groups(source))
+        joint, groups = self.card.targets and self.request.target is None, self._groups(source)
+        made = [
+            evaluate(answers, self.card.of_target(name).metric, slices, rival, () if joint else notices, groups)
+            for name, answers, rival in zip(self._targets, each, rivals, strict=True)
+        ]
+        evaluation = joint_evaluation(self.card, each, made, notices) if joint else made[0]
         reply = EvaluationOut(**dict(head), **dict(evaluation), plots=plot_names(EVALUATION_PLOTS, evaluation))
         self.storage.write(key, content := reply.model_dump_json().encode())
         return EvaluationSummary.model_validate(reply), content
 
-    def _source(self, bundle: Bundle) -> _Source:
-        request, expected = self.request, _columns_of(bundle)
+    def _columns_of(self, ref: VersionRef) -> list[Column]:
+        bundle = self.loaded.get(ref).bundle
+        targets = (member.task.target for member in members_of(bundle))
+        return [*bundle.signature.columns, *(target for target in targets if target.name in self._targets)]
+
+    def _source(self) -> _Source:
+        request, expected = self.request, self._columns_of(self.ref)
         if self.other:
             # Where both versions take a column, this one's reading decides which cells are turned into values.
             names = {column.name for column in expected}
-            expected += [column for column in _columns_of(self.loaded.bundle(self.other)) if column.name not in names]
+            expected += [column for column in self._columns_of(self.other) if column.name not in names]
         if self.stored:
             key, names_stored = self.stored
             against = request.against.column if isinstance(request.against, AgainstColumn) else request.against
@@ -118,7 +134,7 @@ class Work:
             source = _Source(
                 Rows.of_records(fields["rows"], "rows") if by_row else Rows.of_lists(fields["columns"], "columns")
             )
-        require_within(self.limits, bundle, source.rows.count)
+        require_within(self.limits, self.loaded.get(self.ref).bundle, source.rows.count)
         return source
 
     def _groups(self, source: _Source) -> Ints | None:
@@ -127,39 +143,43 @@ class Work:
             return None
         return group_numbers(Column(self.group, ColumnType.CATEGORY), source.cells(self.group, "which groups them"))
 
-    def _answers(self, ref: VersionRef, source: _Source, options: ScoringOptions, notices: list[Notice]) -> Answers:
-        served = self.loaded.get(ref)
-        labels = source.cells(served.bundle.task.target.name, "which holds the labels")
-        answer, evidence = (
-            predict(served, source.rows, options),
-            Evidence.from_bytes(self.storage.read(ref.evidence_key)),
-        )
+    def _answers(
+        self, ref: VersionRef, source: _Source, options: ScoringOptions, notices: list[Notice]
+    ) -> list[Answers]:
+        """For each target."""
+        labels = [source.cells(name, "which holds the labels") for name in self._targets]
+        answer = predict(self.loaded.get(ref), source.rows, options)
+        evidence = {one.fitted.task.target.name: one for one in open_evidence(self.storage.read(ref.evidence_key))}
         notices += answer.notices
-        return Answers(answer.task, evidence, answer.values, labels, answer.outputs)
+        return [
+            Answers(part.task, evidence[part.task.target.name], answer.values, cells, part.outputs)
+            for part, cells in zip(map(answer.part, self._targets), labels, strict=True)
+        ]
 
-    def _rival(self, answers: Answers, source: _Source, notices: list[Notice]) -> Rival | None:
+    def _rivals(self, each: Sequence[Answers], source: _Source, notices: list[Notice]) -> Sequence[Rival | None]:
         against = self.request.against
         if isinstance(against, str) and self.other and against in source.names:
             message = f'{against!r} is both a column and a version. Write {{"column": …}} or {{"version": …}}.'
             raise Invalid("ambiguous_against", message, [Fault(message, field="against")])
         if self.other:
-            return self._other_version(self.other, answers, source, notices)
+            return self._other_version(self.other, each, source, notices)
         if against is None:
-            return None
+            return [None] * len(each)
+        self.card.of_target(self.request.target)  # A column holds answers for one target, which must be named.
         assert not isinstance(against, int | AgainstVersion)
         against = AgainstColumn(column=against) if isinstance(against, str) else against
         column, cells = source.column(against.column, "which `against` names; nor is that a version")
-        return column_rival(answers.task, answers.y, column, cells, against.threshold)
+        return [column_rival(each[0].task, each[0].y, column, cells, against.threshold)]
 
-    def _other_version(self, ref: VersionRef, answers: Answers, source: _Source, notices: list[Notice]) -> Rival:
+    def _other_version(
+        self, ref: VersionRef, each: Sequence[Answers], source: _Source, notices: list[Notice]
+    ) -> list[Rival]:
         name = f"version {ref.number} of {ref.model}"
-        require_comparable(answers.task, name, self.loaded.bundle(ref).task)
+        tasks = {member.task.target.name: member.task for member in members_of(self.loaded.get(ref).bundle)}
+        for ours in each:
+            require_comparable(ours.task, name, tasks.get(ours.task.target.name) or next(iter(tasks.values())))
         theirs = self._answers(ref, source, ScoringOptions(allow_absent=self.request.allow_absent), [])
-        if fitted := int(theirs.was_fitted.sum()):
+        if fitted := max(int(one.was_fitted.sum()) for one in theirs):
             message = f"The comparison flatters {name}, which was fitted on {fitted:,} of these rows."
             notices.append(Notice("other_fitted_rows", message))
-        return version_rival(name, theirs.task, theirs.labels, theirs.outputs)
-
-
-def _columns_of(bundle: Bundle) -> list[Column]:
-    return [*(item.column for item in bundle.signature.inputs), bundle.task.target]
+        return [version_rival(name, one.task, one.labels, one.outputs) for one in theirs]

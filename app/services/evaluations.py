@@ -47,8 +47,8 @@ def _create(context: Context, body: Path, options: EvaluateFileOptions | None) -
         dataset = None if dataset_id is None else find(session, Dataset, dataset_id)
     stored = (dataset.table_key, [column.name for column in dataset.columns]) if dataset else None
     other = _other_version(context, request)
-    metric, group = version.card.metric, version.group_column
-    work = Work(context.loaded, context.storage, context.limits, request, body, stored, ref, other, metric, group)
+    card, group = version.card, version.group_column
+    work = Work(context.loaded, context.storage, context.limits, request, body, stored, ref, other, card, group)
     head = EvaluationHead(
         id=Evaluation.new_id(), created_at=now(), model=ref.model, version=ref.number, dataset=dataset_id
     )

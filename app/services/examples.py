@@ -2,19 +2,27 @@
 
 from dataclasses import dataclass
 
-from app.inference.tasks import Classification
+import numpy as np
+
+from app.inference.sequences.grouping import IDS
+from app.inference.tasks import Classification, Tagging
 from app.learning.explaining.explainer import shown_row
-from app.learning.results import Evidence
+from app.learning.results import open_evidence
+from app.learning.rows import Rows
 from app.services.context import Context
 from app.services.snapshot import VersionRef
 from app.storage import Storage
 from app.tables.columns import Label
 
+MOST_TOKENS = 200
+
 
 @dataclass(frozen=True)
 class Example:
-    cells: dict[str, Label | None]
-    label: Label
+    """`rows` is one row, or for a tagger one sequence. `labels` are by target, where the row has them."""
+
+    rows: list[dict[str, Label | None]]
+    labels: dict[str, list[Label]]
     held_out: bool
 
 
@@ -24,8 +32,20 @@ def example(context: Context, ref: VersionRef, number: int) -> Example:
 
 
 def _example(storage: Storage, ref: VersionRef, number: int) -> Example:
-    evidence = Evidence.from_bytes(storage.read(ref.evidence_key))
-    rows = evidence.held_out or evidence.fitted
-    row = number % len(rows)
-    label = rows.task.classes[int(rows.y[row])] if isinstance(rows.task, Classification) else float(rows.y[row])
-    return Example(shown_row(rows.signature.inputs, rows.values, row), label, rows is evidence.held_out)
+    members = open_evidence(storage.read(ref.evidence_key))
+    samples = [evidence.held_out or evidence.fitted for evidence in members]
+    rows = samples[0]
+    chosen = [number % len(rows)]
+    if isinstance(rows.task, Tagging):
+        ids = rows.values.texts[IDS]
+        distinct = list(dict.fromkeys(ids))
+        chosen = np.flatnonzero(ids == distinct[number % len(distinct)])[:MOST_TOKENS].tolist()
+    # Targets share their sample wherever they are labelled on the same rows.
+    labels = {one.task.target.name: _labels(one, chosen) for one in samples if one.values is rows.values}
+    shown = [shown_row(rows.signature.inputs, rows.values, row) for row in chosen]
+    return Example(shown, labels, rows is members[0].held_out)
+
+
+def _labels(rows: Rows, chosen: list[int]) -> list[Label]:
+    task = rows.task
+    return [task.classes[int(y)] if isinstance(task, Classification) else y for y in rows.y[chosen].tolist()]

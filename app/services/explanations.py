@@ -4,6 +4,7 @@ from functools import lru_cache
 from typing import ClassVar
 
 from app.inference.signature import Signature
+from app.inference.tasks import refuse_for
 from app.learning.explaining.explainer import Explainer
 from app.learning.explaining.methods import METHODS, explain
 from app.learning.results import Evidence
@@ -56,12 +57,16 @@ class ExplainExchange(Exchange):
         return self._native.read(body, signature, limits)
 
     def write(self, rows: Rows, answer: Answer) -> Reply:
-        explainer = explainer_of(self._loaded, self._storage, answer.ref)
-        made = explain(explainer, self._native.options, answer.task, answer.values, answer.outputs, self._limits)
+        question = self._native.options
+        explainer = explainer_of(self._loaded, self._storage, answer.ref, question.target)
+        part = answer.part(question.target)
+        made = explain(explainer, question, part.task, answer.values, part.outputs, self._limits)
         explanations = [explanation.model_dump(exclude_unset=True) for explanation in made]
         return Reply(dumps(self._native.fields(rows, answer) | {"explanations": explanations}))
 
 
 @lru_cache(maxsize=4)
-def explainer_of(loaded: Loaded, storage: Storage, ref: VersionRef) -> Explainer:
-    return Explainer(loaded.bundle(ref), Evidence.from_bytes(storage.read(ref.evidence_key)).fitted)
+def explainer_of(loaded: Loaded, storage: Storage, ref: VersionRef, target: str | None) -> Explainer:
+    bundle = loaded.bundle(ref, target)
+    refuse_for(bundle.task.name, "Explaining by column")
+    return Explainer(bundle, Evidence.from_bytes(storage.read(ref.evidence_key), target).fitted)

@@ -17,16 +17,23 @@ from app.storage import Storage
 PLOTS = ("importance", "effects")
 
 
-def importance(context: Context, model: str, version: str, metric: str | None = None) -> ImportanceOut:
+def importance(
+    context: Context, model: str, version: str, metric: str | None = None, target: str | None = None
+) -> ImportanceOut:
     ref = context.snapshot.current(model, version)
-    return context.helpers.call(_importance, context.loaded, context.storage, ref, metric)
+    return context.helpers.call(_importance, context.loaded, context.storage, ref, target, metric)
 
 
 def effects(
-    context: Context, model: str, version: str, columns: Sequence[str] = (), label: str | None = None
+    context: Context,
+    model: str,
+    version: str,
+    columns: Sequence[str] = (),
+    label: str | None = None,
+    target: str | None = None,
 ) -> EffectsOut:
     ref = context.snapshot.current(model, version)
-    return context.helpers.call(_effects, context.loaded, context.storage, ref, tuple(columns), label)
+    return context.helpers.call(_effects, context.loaded, context.storage, ref, target, tuple(columns), label)
 
 
 def draw(context: Context, name: str, subject: ImportanceOut | EffectsOut) -> bytes:
@@ -34,15 +41,17 @@ def draw(context: Context, name: str, subject: ImportanceOut | EffectsOut) -> by
 
 
 @lru_cache(maxsize=32)
-def _importance(loaded: Loaded, storage: Storage, ref: VersionRef, metric: str | None) -> ImportanceOut:
-    held_out = Evidence.from_bytes(storage.read(ref.evidence_key)).held_out
-    made = importance_of(explainer_of(loaded, storage, ref), held_out, metric)
+def _importance(
+    loaded: Loaded, storage: Storage, ref: VersionRef, target: str | None, metric: str | None
+) -> ImportanceOut:
+    held_out = Evidence.from_bytes(storage.read(ref.evidence_key), target).held_out
+    made = importance_of(explainer_of(loaded, storage, ref, target), held_out, metric)
     return ImportanceOut(model=ref.model, version=ref.number, **dict(made))
 
 
 @lru_cache(maxsize=32)
 def _effects(
-    loaded: Loaded, storage: Storage, ref: VersionRef, columns: tuple[str, ...], label: str | None
+    loaded: Loaded, storage: Storage, ref: VersionRef, target: str | None, columns: tuple[str, ...], label: str | None
 ) -> EffectsOut:
-    made = effects_of(explainer_of(loaded, storage, ref), columns, label)
+    made = effects_of(explainer_of(loaded, storage, ref, target), columns, label)
     return EffectsOut(model=ref.model, version=ref.number, **dict(made))

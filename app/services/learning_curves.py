@@ -3,6 +3,7 @@
 from functools import partial
 
 from app.errors import NotFound
+from app.inference.tasks import refuse_for
 from app.learning.options import names_embedding
 from app.learning.recipe import Recipe
 from app.models import Dataset, Version
@@ -25,8 +26,9 @@ def submit(context: Context, model: str, version: str, token: Idempotency | None
     ref = context.snapshot.current(model, version)
     request = LearningCurveRequest(model=ref.model, version=ref.number)
     with context.db.read() as session:
-        datasets = find(session, Version, ref.id).datasets
-    return jobs.submit(context, KIND, request, token, model=ref.model, datasets=datasets, version_id=ref.id)
+        stored = find(session, Version, ref.id)
+    refuse_for(stored.card.task, "A learning curve")
+    return jobs.submit(context, KIND, request, token, model=ref.model, datasets=stored.datasets, version_id=ref.id)
 
 
 def run(job: Run) -> Outcome:

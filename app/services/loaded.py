@@ -10,6 +10,8 @@ from functools import cache
 
 from app.inference.batches import is_row_by_row
 from app.inference.bundle import Bundle
+from app.inference.joint import AnyBundle, member_of, open_bundle
+from app.inference.tasks import refuse_for
 from app.limits import MB
 from app.services.snapshot import VersionRef
 from app.storage import Storage
@@ -27,7 +29,7 @@ class Served:
     """
 
     ref: VersionRef
-    bundle: Bundle
+    bundle: AnyBundle
     row_seconds: float
     used_at: float
     row_by_row: bool = False
@@ -62,8 +64,14 @@ class Loaded:
     def get(self, ref: VersionRef) -> Served:
         return self.peek(ref) or self._start(ref).result()
 
-    def bundle(self, ref: VersionRef) -> Bundle:
-        return self.get(ref).bundle
+    def bundle(self, ref: VersionRef, target: str | None = None) -> Bundle:
+        """One target's. A version with several is refused unless one is named."""
+        return member_of(self.get(ref).bundle, target)
+
+    def plain_bundle(self, ref: VersionRef, feature: str) -> Bundle:
+        """For a feature that takes rows one at a time, each with one label."""
+        refuse_for(self.get(ref).bundle.task.name, feature)
+        return self.bundle(ref)
 
     async def fetch(self, ref: VersionRef) -> Served:
         return self.peek(ref) or await asyncio.shield(asyncio.wrap_future(self._start(ref)))
@@ -76,7 +84,7 @@ class Loaded:
 
     def _load(self, ref: VersionRef) -> Served:
         try:
-            served = self.peek(ref) or _measured(ref, Bundle.from_bytes(self._storage.read(ref.bundle_key)))
+            served = self.peek(ref) or _measured(ref, open_bundle(self._storage.read(ref.bundle_key)))
             with self._lock:
                 self._held[ref.id] = served
                 self._make_room(served)
@@ -98,7 +106,7 @@ def _of_this_process(storage: Storage, budget_mb: int) -> Loaded:
     return Loaded(storage, budget_mb)
 
 
-def _measured(ref: VersionRef, bundle: Bundle) -> Served:
+def _measured(ref: VersionRef, bundle: AnyBundle) -> Served:
     """The first of these calls also builds what scorers build on demand, which would otherwise delay a request."""
     row, seconds = bundle.check_values.take(slice(1)), []
     for _ in range(3):

@@ -11,9 +11,9 @@ import pyarrow as pa
 from app.arrays import Floats, Ints
 from app.errors import Fault, Invalid, TooLarge, suggestion
 from app.inference.batches import CHUNK_ROWS, predict_in_chunks
-from app.inference.bundle import Bundle
 from app.inference.conformal import Cover
-from app.inference.tasks import Classification, Task
+from app.inference.joint import AnyBundle, JointBundle
+from app.inference.tasks import AnyTask, Classification, MultiOutput, Task, named_tasks, target_place
 from app.inference.values import Values
 from app.limits import MB, Limits
 from app.notices import Notice
@@ -74,32 +74,49 @@ class Rows:
 
 
 @dataclass(slots=True)
+class Part:
+    """One target's share of an answer. `prefix` starts the names of its columns and tensors."""
+
+    task: Task
+    outputs: Floats
+    cover: Cover | None
+    prefix: str = ""
+
+    def columns(self) -> list[tuple[str, pa.Array]]:
+        task, more = self.task, self.cover.columns() if self.cover else {}
+        if isinstance(task, Classification):
+            decided = _labels(*task.classes).take(_wrapped(task.decide(self.outputs)))
+            arrays = [decided, *map(_wrapped, task.probabilities(self.outputs).T)]
+        else:
+            arrays = [_wrapped(self.outputs[:, 0])]
+        names = [self.prefix + name for name in (*_own_names(task), *more)]
+        return list(zip(names, [*arrays, *map(pa.array, more.values())], strict=True))
+
+
+@dataclass(slots=True)
 class Answer:
     """`task` has the threshold that the caller asked for."""
 
     ref: VersionRef
-    task: Task
+    task: AnyTask
     values: Values
     outputs: Floats
     notices: list[Notice]
-    cover: Cover | None
+    parts: list[Part]
 
     @property
-    def predictions(self) -> list[Label]:
+    def predictions(self) -> list[Label] | list[dict[str, Label]]:
         return self.task.predictions(self.outputs)
 
-    def predictions_array(self) -> pa.Array:
-        if isinstance(self.task, Classification):
-            return _labels(*self.task.classes).take(_wrapped(self.task.decide(self.outputs)))
-        return _wrapped(self.outputs[:, 0])
+    def part(self, target: str | None = None) -> Part:
+        return self.parts[target_place([part.task.target.name for part in self.parts], target)]
 
     def table(self, kept: Mapping[str, Cells]) -> pa.Table:
-        columns = [*map(as_array, kept.values()), self.predictions_array()]
-        if isinstance(self.task, Classification):
-            columns += map(_wrapped, self.outputs.T)
-        more = self.cover.columns() if self.cover else {}
-        columns += map(pa.array, more.values())
-        return pa.Table.from_arrays(columns, output_names(self.task, list(kept), list(more)))
+        names, arrays = zip(*(column for part in self.parts for column in part.columns()), strict=True)
+        for name in set(kept).intersection(names):
+            message = f"The column {name!r} cannot be kept, since the output has one of that name. Rename it."
+            raise Invalid("column_name_taken", message, [Fault(message, name)])
+        return pa.Table.from_arrays([*map(as_array, kept.values()), *arrays], [*kept, *names])
 
 
 def predict(served: Served, rows: Rows, options: ScoringOptions) -> Answer:
@@ -113,7 +130,7 @@ def read_values(served: Served, rows: Rows, options: ScoringOptions) -> Values:
     return served.bundle.signature.read_rows(rows.by_row, options.allow_absent)
 
 
-def score(bundle: Bundle, values: Values) -> Floats:
+def score(bundle: AnyBundle, values: Values) -> Floats:
     if 0 < len(values.numbers) <= CHUNK_ROWS:
         return np.ascontiguousarray(bundle.predictor.predict(values))
     return predict_in_chunks(bundle.predictor, values, bundle.task.width)
@@ -124,11 +141,22 @@ def answer_from(served: Served, rows: Rows, options: ScoringOptions, values: Val
     task = task_with(bundle.task, options.threshold)
     _require_finite(outputs)
     coverage = options.coverage if isinstance(options, PredictOptions) else None
-    covered = bundle.cover(task, values, outputs, coverage) if coverage else None
-    return Answer(served.ref, task, values, outputs, [*rows.notices, *bundle.signature.notices(values)], covered)
+    parts = _parts(bundle, task, values, outputs, coverage)
+    return Answer(served.ref, task, values, outputs, [*rows.notices, *bundle.signature.notices(values)], parts)
 
 
-def require_within(limits: Limits, bundle: Bundle, rows: int) -> None:
+def _parts(bundle: AnyBundle, task: Any, values: Values, outputs: Floats, coverage: float | None) -> list[Part]:
+    """`task` is the bundle's, but for its threshold."""
+    if not isinstance(bundle, JointBundle):
+        return [Part(task, outputs, bundle.cover(task, values, outputs, coverage) if coverage else None)]
+    parts = []
+    for member, (prefix, own), columns in zip(bundle.members, named_tasks(task), task.columns, strict=True):
+        its = np.ascontiguousarray(outputs[:, columns])
+        parts.append(Part(own, its, member.cover(own, values, its, coverage) if coverage else None, prefix))
+    return parts
+
+
+def require_within(limits: Limits, bundle: AnyBundle, rows: int) -> None:
     """A few bytes can stand for many cells: compressed, absent, or the probabilities of many classes."""
     if rows > limits.max_request_rows:
         message = f"The request has {rows:,} rows. {limits.describe('max_request_rows')}"
@@ -145,22 +173,28 @@ def require_within(limits: Limits, bundle: Bundle, rows: int) -> None:
     raise TooLarge("too_many_rows", f"{message} Send fewer at a time, or use POST /predict/batch.")
 
 
-def task_with(task: Task, threshold: float | None) -> Task:
+def task_with(task: AnyTask, threshold: float | None) -> AnyTask:
     if threshold is None:
         return task
+    if isinstance(task, MultiOutput):
+        return MultiOutput(tuple(_with_threshold(own, threshold) for own in task.tasks))
+    return _with_threshold(task, threshold)
+
+
+def _with_threshold(task: Task, threshold: float) -> Task:
     if not isinstance(task, Classification) or task.positive is None:
-        message = "A threshold applies only to a model with two classes."
+        message = "A threshold applies only to a model with two classes, in each target that it has, and to no tagger."
         raise Invalid("threshold_not_applicable", message, [Fault(message, field="threshold")])
     return replace(task, threshold=threshold)
 
 
-def output_names(task: Task, kept: Sequence[str], more: Sequence[str] = ()) -> list[str]:
+def output_names(task: AnyTask) -> list[str]:
+    return [prefix + name for prefix, own in named_tasks(task) for name in _own_names(own)]
+
+
+def _own_names(task: Task) -> list[str]:
     classes = task.classes if isinstance(task, Classification) else ()
-    own = [PREDICTION, *(f"probability_{text_of(label)}" for label in classes), *more]
-    for name in set(kept).intersection(own):
-        message = f"The column {name!r} cannot be kept, since the output has one of that name. Rename it."
-        raise Invalid("column_name_taken", message, [Fault(message, name)])
-    return [*kept, *own]
+    return [PREDICTION, *(f"probability_{text_of(label)}" for label in classes)]
 
 
 def as_array(cells: Cells) -> pa.Array | pa.ChunkedArray:

@@ -4,10 +4,10 @@ from typing import Any
 
 from pydantic.json_schema import models_json_schema
 
-from app.inference.tasks import Classification, Task
+from app.inference.tasks import AnyTask, Classification, MultiOutput, Tagging, Task
 from app.learning.results import SignatureColumn
 from app.schemas.common import Problem
-from app.schemas.predictions import Predictions, PredictRequest, SignatureOut
+from app.schemas.predictions import Predictions, PredictRequest, SignatureOut, TargetSignature
 from app.services.loaded import Served
 from app.tables.columns import Column, ColumnType
 
@@ -25,20 +25,21 @@ CELLS = {
 
 def describe(served: Served) -> SignatureOut:
     task = served.bundle.task
-    classes, positive, threshold = None, None, None
-    if isinstance(task, Classification):
-        classes = list(task.classes)
-        if task.positive is not None:
-            positive, threshold = task.classes[task.positive], task.threshold
     return SignatureOut(
+        **dict(_target(task)),
         model=served.ref.model,
         version=served.ref.number,
-        task=task.name,
         signature=[SignatureColumn(column.name, column.type) for column in served.bundle.signature.columns],
-        classes=classes,
-        positive_label=positive,
-        threshold=threshold,
+        sequence=task.sequence if isinstance(task, Tagging) else None,
+        targets={own.target.name: _target(own) for own in task.tasks} if isinstance(task, MultiOutput) else None,
     )
+
+
+def _target(task: AnyTask) -> TargetSignature:
+    if not isinstance(task, Classification):
+        return TargetSignature(task=task.name)
+    positive, threshold = (None, None) if task.positive is None else (task.classes[task.positive], task.threshold)
+    return TargetSignature(task=task.name, classes=list(task.classes), positive_label=positive, threshold=threshold)
 
 
 def openapi(served: Served, version: str | None) -> dict[str, Any]:
@@ -51,7 +52,7 @@ def openapi(served: Served, version: str | None) -> dict[str, Any]:
     cells = {column.name: _cell(column) for column in bundle.signature.columns}
     schemas["Row"] = {"title": "Row", "type": "object", "properties": cells, "required": list(cells)}
     _narrow_request(schemas["PredictRequest"], {"model": name} | ({"version": version} if version else {}))
-    _narrow_reply(schemas["Predictions"], bundle.task)
+    _narrow_reply(schemas["Predictions"], schemas.pop("Certainty"), bundle.task)
     operation = {
         "operationId": "predict",
         "summary": f"Predict with {name}",
@@ -86,19 +87,33 @@ def _narrow_request(schema: dict[str, Any], fixed: dict[str, str]) -> None:
     schema["required"] = [*fixed, "rows"]
 
 
-def _narrow_reply(schema: dict[str, Any], task: Task) -> None:
-    properties = schema["properties"]
+def _narrow_reply(schema: dict[str, Any], certainty: dict[str, Any], task: AnyTask) -> None:
+    general = {*certainty["properties"], "targets"}
+    if isinstance(task, MultiOutput):
+        prediction = _object({own.target.name: _label(own) for own in task.tasks})
+        more = _object({"targets": _object({own.target.name: _certainty(own) for own in task.tasks})})
+    else:
+        prediction, more = _label(task), _certainty(task)
+    kept = {name: field for name, field in schema["properties"].items() if name not in general}
+    schema["properties"] = kept | {"predictions": _list(prediction)} | more["properties"]
+    schema["required"] += more["required"]
+
+
+def _label(task: Task) -> dict[str, Any]:
     if not isinstance(task, Classification):
-        properties["predictions"] = _list({"type": "number"})
-        del properties["classes"], properties["probabilities"], properties["sets"]
-        return
-    labels = _list(
-        {"type": sorted({JSON_TYPES[type(label)] for label in task.classes}), "examples": list(task.classes)}
-    )
-    properties |= {"predictions": labels, "classes": labels, "probabilities": _list(_list({"type": "number"}))}
-    properties["sets"] = _list(labels)
-    del properties["intervals"]
-    schema["required"] += ["classes", "probabilities"]
+        return {"type": "number"}
+    return {"type": sorted({JSON_TYPES[type(label)] for label in task.classes}), "examples": list(task.classes)}
+
+
+def _certainty(task: Task) -> dict[str, Any]:
+    numbers, labels = _list(_list({"type": "number"})), _list(_label(task))
+    if not isinstance(task, Classification):
+        return _object({}, intervals=numbers)
+    return _object({"classes": labels, "probabilities": numbers}, sets=_list(labels))
+
+
+def _object(required: dict[str, Any], **optional: Any) -> dict[str, Any]:
+    return {"type": "object", "properties": required | optional, "required": list(required)}
 
 
 def _list(items: dict[str, Any]) -> dict[str, Any]:

@@ -42,7 +42,8 @@ def submit(context: Context, caller: Caller, request: TrainRequest | TuneRequest
     columns = stack_summaries([dataset.columns for dataset in datasets])
     check_recipe(request, columns, sum(dataset.rows for dataset in datasets), context.limits)
     if serving is not None and not request.force:
-        aliases.refuse_breaking(serving, aliases.demands(serving.card, request.task, request.features or ()))
+        task = "multi_output" if isinstance(request.target, list) else request.task
+        aliases.refuse_breaking(serving, aliases.demands(serving.card, task, request.features or ()))
     return jobs.submit(context, kind, request, token, model=request.model, datasets=request.datasets)
 
 

@@ -7,8 +7,8 @@ from pathlib import Path
 from sqlalchemy import select
 
 from app.errors import Damaged, NotFound
-from app.inference.bundle import Bundle
-from app.learning.results import Evidence
+from app.inference.joint import open_bundle
+from app.learning.results import open_evidence
 from app.models import Version
 from app.services import migrating
 from app.services.context import Context
@@ -33,8 +33,8 @@ def verify(context: Context) -> Iterator[Verdict]:
         refs = [VersionRef(*row) for row in session.execute(query.order_by(Version.model, Version.number))]
     for ref in refs:
         try:
-            Bundle.from_bytes(context.storage.read(ref.bundle_key))
-            Evidence.from_bytes(context.storage.read(ref.evidence_key))
+            open_bundle(context.storage.read(ref.bundle_key))
+            open_evidence(context.storage.read(ref.evidence_key))
         except Damaged as error:
             if _still_stored(context, ref):
                 yield Verdict(ref.model, ref.number, error)

@@ -7,6 +7,7 @@ from sqlalchemy import delete, func, select
 from sqlalchemy.orm import Session
 
 from app.errors import Conflict
+from app.learning.reports.joint import target_cards
 from app.models import Alias, AliasMove, Evaluation, Job, Model, Version
 from app.models.base import now
 from app.models.jobs import ACTIVE
@@ -113,5 +114,5 @@ def _aliases(session: Session, model: str) -> dict[str, list[str]]:
 
 
 def _show(version: Version, aliases: dict[str, list[str]]) -> VersionOut:
-    stored = {**vars(version), **vars(version.card)}
+    stored = {**vars(version), **vars(version.card), "targets": target_cards(version.card)}
     return VersionOut.model_validate(stored | {"version": version.number, "aliases": aliases[version.id]})

@@ -1,5 +1,6 @@
 from fastapi import Response
 
+from app.learning.metrics import ALL_METRICS
 from app.learning.progress import Trial
 from app.models.base import now
 from app.routers.dependencies import ContextDep, PagingDep
@@ -10,7 +11,6 @@ from app.services import jobs
 from app.services.paging import Paging
 from app.web.routing import console_router, go_to
 from app.web.views import ViewDep
-from app.web.wording import ALL_METRICS
 
 router = console_router()
 

@@ -1,11 +1,12 @@
 """Models, their reports and their versions."""
 
 from collections.abc import Sequence
+from urllib.parse import urlencode
 
 from fastapi import Response
 from fastapi.responses import RedirectResponse
 
-from app.learning.metrics import Scores
+from app.learning.metrics import ALL_METRICS, Scores
 from app.models.versions import PRODUCTION
 from app.routers.dependencies import CallerDep, ContextDep, PagingDep
 from app.routers.downloads import attachment
@@ -17,7 +18,7 @@ from app.services import aliases, influence, reports, versions
 from app.services.paging import Paging
 from app.web.routing import console_router, go_to
 from app.web.views import View, ViewDep
-from app.web.wording import ALL_METRICS, measured
+from app.web.wording import measured
 
 SIDE_BY_SIDE = 6
 MOST_MOVES = 20
@@ -41,8 +42,12 @@ def list_models(
 
 
 @router.get("/models/{name}", dependencies=[READ])
-def show_model(name: str, view: ViewDep, context: ContextDep, version: str = PRODUCTION) -> Response:
-    return model_page(view, "model.html", name, version, card=versions.get_version(context, name, version))
+def show_model(
+    name: str, view: ViewDep, context: ContextDep, version: str = PRODUCTION, target: str | None = None
+) -> Response:
+    return model_page(
+        view, "model.html", name, version, card=versions.get_version(context, name, version), about=_about(target)
+    )
 
 
 @router.get("/models/{name}/versions", dependencies=[READ])
@@ -57,20 +62,21 @@ def compare_versions(
 
 
 @router.get("/models/{name}/versions/{version}/report", dependencies=[READ])
-def show_report(name: str, version: str, view: ViewDep, context: ContextDep) -> Response:
-    return view.render("report.html", report=ReportOut.model_validate_json(reports.report(context, name, version)))
+def show_report(name: str, version: str, view: ViewDep, context: ContextDep, target: str | None = None) -> Response:
+    report = ReportOut.model_validate_json(reports.report(context, name, version, target))
+    return view.render("report.html", report=report, about=_about(target))
 
 
 @router.get("/models/{name}/versions/{version}/importance", dependencies=[READ])
-def show_importance(name: str, version: str, view: ViewDep, context: ContextDep) -> Response:
-    return view.render("importance.html", ranking=influence.importance(context, name, version))
+def show_importance(name: str, version: str, view: ViewDep, context: ContextDep, target: str | None = None) -> Response:
+    return view.render("importance.html", ranking=influence.importance(context, name, version, target=target))
 
 
 @router.get("/models/{name}/versions/{version}/plots/{plot}.svg", dependencies=[READ])
-def draw(name: str, version: str, plot: str, context: ContextDep) -> Response:
+def draw(name: str, version: str, plot: str, context: ContextDep, target: str | None = None) -> Response:
     if plot == "effects":
-        return Svg(influence.draw(context, plot, influence.effects(context, name, version)))
-    return Svg(reports.plot(context, name, version, plot))
+        return Svg(influence.draw(context, plot, influence.effects(context, name, version, target=target)))
+    return Svg(reports.plot(context, name, version, plot, target))
 
 
 @router.get("/models/{name}/versions/{version}/export", dependencies=[READ])
@@ -96,6 +102,11 @@ def model_page(view: View, template: str, name: str, version: str, **values: obj
     ref = snapshot.current(name, version)
     production, numbers = snapshot.resolve(name).number, snapshot.numbers(name)
     return view.render(template, ref=ref, base=f"/ui/models/{name}", production=production, numbers=numbers, **values)
+
+
+def _about(target: str | None) -> str:
+    """The query that keeps a page's parts on one of several targets."""
+    return "" if target is None else f"?{urlencode({'target': target})}"
 
 
 def _best(cards: Sequence[VersionOut]) -> Scores:

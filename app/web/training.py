@@ -24,5 +24,7 @@ def show_params(view: ViewDep, algorithm: str = AUTO) -> Response:
 
 @router.post("/train", dependencies=[WRITE])
 def train(body: dict[str, JsonValue], context: ContextDep, caller: CallerDep) -> Response:
+    if isinstance(more := body.pop("more_targets", None), list):
+        body["target"] = [body.get("target"), *(name for name in more if name != body.get("target"))]
     request = validated(TuneRequest, body) if "search" in body else validated(TrainRequest, body)
     return go_to(f"/ui/jobs/{training.submit(context, caller, request, None).id}")

@@ -2,6 +2,7 @@
 
 import shlex
 from contextlib import suppress
+from itertools import zip_longest
 from typing import Annotated, Any
 
 import orjson
@@ -9,6 +10,8 @@ from anyio import to_thread
 from fastapi import Query, Request, Response
 
 from app.errors import Invalid, NotFound
+from app.inference.joint import JointBundle
+from app.inference.tasks import Tagging
 from app.models.versions import PRODUCTION
 from app.routers.datasets import upload_dataset
 from app.routers.dependencies import CallerDep, ContextDep
@@ -16,12 +19,13 @@ from app.routers.routing import PREDICT, UPLOAD, WRITE
 from app.schemas.common import In
 from app.schemas.datasets import UploadOptions
 from app.schemas.explanations import Explanations
-from app.schemas.predictions import BatchRequest
+from app.schemas.predictions import BatchRequest, Predictions
 from app.services import batch_predictions, datasets, dispatch, examples, versions
 from app.services.context import Context
 from app.services.explanations import ExplainExchange
 from app.services.paging import Paging
 from app.services.predictions import output_names
+from app.services.protocols.native import JsonExchange
 from app.web import snippets
 from app.web.models import model_page
 from app.web.routing import console_router, go_to
@@ -53,7 +57,7 @@ def try_page(
     served = context.loaded.get(context.snapshot.current(name, version))
     example = examples.example(context, served.ref, row) if view.can("read") else None
     inputs = served.bundle.signature.inputs
-    return model_page(view, "try.html", name, version, inputs=inputs, example=example, row=row)
+    return model_page(view, "try.html", name, version, inputs=inputs, task=served.bundle.task, example=example, row=row)
 
 
 @router.post("/models/{name}/versions/{version}/try", dependencies=[PREDICT])
@@ -65,7 +69,16 @@ async def try_row(
     if len(body.cells) != len(bundle.signature.names):
         raise Invalid("wrong_width", "The form is not this version's. Reload the page.")
     cells = dict(zip(bundle.signature.names, body.cells, strict=True))
-    asked: dict[str, object] = {"model": name, "version": served.ref.number, "rows": [cells]}
+    rows = _sequence(bundle.task, cells) if isinstance(bundle.task, Tagging) else [cells]
+    asked: dict[str, object] = {"model": name, "version": served.ref.number, "rows": rows}
+    if isinstance(bundle, JointBundle) or isinstance(bundle.task, Tagging):
+        plain = JsonExchange({}, None)
+        plain.is_traffic = False
+        done = await dispatch.answer(context, caller, plain, orjson.dumps(asked), view.request.scope["headers"])
+        many = Predictions.model_validate_json(done.reply.body)
+        return view.render(
+            "predictions.html", answer=many, task=bundle.task, rows=rows, curl=_curl(view.request, asked)
+        )
     if bundle.conformal is not None and bundle.conformal.levels[-1] >= COVERAGE:
         asked["coverage"] = COVERAGE
     exchange = ExplainExchange(context, caller, query={}, is_file=False)
@@ -103,10 +116,21 @@ async def score_file(name: str, version: str, request: Request, context: Context
 def score_dataset(name: str, version: str, body: Stored, context: ContextDep) -> Response:
     """The output keeps every column but those whose names it needs."""
     ref = context.snapshot.current(name, version)
-    taken = output_names(context.loaded.bundle(ref).task, [])
+    taken = output_names(context.loaded.get(ref).bundle.task)
     keep = [column.name for column in datasets.get(context, body.dataset).columns if column.name not in taken]
     request = BatchRequest(model=name, version=ref.number, dataset=body.dataset, keep=keep)
     return go_to(f"/ui/jobs/{batch_predictions.submit(context, request, None).id}")
+
+
+def _sequence(task: Tagging, cells: dict[str, Any]) -> list[dict[str, object]]:
+    """A field holds a column: one value a line or, on a single line, one a word. An empty one is all missing."""
+    texts = {name: str(text or "") for name, text in cells.items() if name != task.sequence}
+    columns = {name: text.splitlines() if "\n" in text else text.split() for name, text in texts.items()}
+    if len({len(values) for values in columns.values()} - {0}) != 1:
+        raise Invalid(
+            "uneven_columns", "Fill in a sequence, with one value for each token in every field that you use."
+        )
+    return [{task.sequence: 1} | dict(zip(columns, row, strict=True)) for row in zip_longest(*columns.values())]
 
 
 def _as_in_training(context: Context, name: str, version: str) -> UploadOptions:

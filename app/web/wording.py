@@ -4,12 +4,12 @@ import json
 import math
 import re
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime
 
 from markupsafe import Markup, escape
 
-from app.learning.metrics import METRICS, Scores
+from app.learning.metrics import ALL_METRICS, Scores
 from app.models.base import now
 from app.notices import headline, readable
 from app.schemas.exploring import Exploration
@@ -20,7 +20,6 @@ UNKNOWN = "–"
 SPANS = (("day", 86_400), ("hour", 3600), ("minute", 60))
 TITLES = {"r2": "R²", "f1": "F1", "qq": "Q–Q"}
 INITIALS = {"auc", "mae", "mape", "mcc", "mse", "pr", "rmse", "roc"}
-ALL_METRICS = METRICS["classification"] | METRICS["regression"]
 
 
 def number(value: float | None) -> str:
@@ -50,6 +49,16 @@ def cell(value: object) -> str:
 
 def setting(value: object) -> str:
     return number(value) if isinstance(value, float) else cell(value) or "null"
+
+
+def listed(names: str | Sequence[str]) -> str:
+    return names if isinstance(names, str) else ", ".join(names)
+
+
+def tokens(rows: Sequence[Mapping[str, object]], name: str) -> str:
+    """A column of a sequence as it is typed: with spaces between its values or, if they need it, line breaks."""
+    texts = [cell(row[name]) for row in rows]
+    return " ".join(texts) if all(len(text.split()) == 1 for text in texts) else "\n".join([*texts, ""])
 
 
 def counted(count: int, noun: str) -> str:
@@ -113,11 +122,13 @@ FILTERS: dict[str, Callable[..., object]] = {
     "heading": heading,
     "headline": headline,
     "json": json.dumps,
+    "listed": listed,
     "measured": measured,
     "number": number,
     "percent": percent,
     "picture": picture,
     "prose": prose,
     "setting": setting,
+    "tokens": tokens,
     "when": when,
 }

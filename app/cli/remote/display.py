@@ -40,19 +40,21 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
         print("  ".join(cell.ljust(width) for cell, width in zip(line, widths, strict=True)).rstrip())
 
 
-def scores(metric: str, parts: Mapping[str, Mapping[str, float | None]]) -> None:
+def scores(metric: str, parts: Mapping[str, Mapping[str, float | None]], title: str = "") -> None:
     parts = {name: part for name, part in parts.items() if part}
     names = headline({name for part in parts.values() for name in part}, metric)
-    table(["", *parts], [[name, *(part.get(name) for part in parts.values())] for name in names])
+    table([title, *parts], [[name, *(part.get(name) for part in parts.values())] for name in names])
 
 
 def version(card: Mapping[str, Any]) -> None:
     aliases = f" [{', '.join(card['aliases'])}]" * bool(card["aliases"])
-    say(
-        f"{card['model']} version {card['version']}{aliases}: {card['task']} of {card['target']} by {card['algorithm']}"
-    )
+    target = ", ".join(card["targets"] or [card["target"]])
+    say(f"{card['model']} version {card['version']}{aliases}: {card['task']} of {target} by {card['algorithm']}")
     if card["params"]:
         say(", ".join(f"{name}={plain(value)}" for name, value in card["params"].items()))
     say()
     scores(card["metric"], {part: card["metrics"][part] for part in ("test", "cv", "train", "baseline")})
+    for name, own in (card["targets"] or {}).items():
+        say()
+        scores(own["metric"], {part: own["metrics"][part] for part in ("test", "cv", "train", "baseline")}, name)
     notices(card)

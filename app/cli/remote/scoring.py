@@ -19,6 +19,7 @@ SHOWN_CONTRIBUTIONS = 10
 Model = Annotated[str, typer.Argument(help="The model's name.")]
 File = Annotated[str, typer.Argument(help="A file in any format of an upload, or - for standard input.")]
 Version = Annotated[str | None, typer.Option("--version", "-v", help="A number, an alias or latest; else production.")]
+Target = Annotated[str | None, typer.Option("--target", "-t", help="One of the version's several targets.")]
 
 
 def predict(
@@ -45,12 +46,14 @@ def evaluate(
     version: Version = None,
     slices: Annotated[list[str] | None, typer.Option("--slice", help="Also score by this column's values.")] = None,
     against: Annotated[str | None, typer.Option(help="A version, or a column of scores, to compare with.")] = None,
+    target: Target = None,
     reading: Reading = None,
     url: Url = None,
     as_json: Json = False,
 ) -> None:
     """Score a version on labelled rows."""
     server, asked = Server(url), {"model": model, "version": version, "slices": slices or [], "against": against}
+    asked["target"] = target
     if is_dataset(source):
         result = server.call("POST", "evaluate", json=asked | {"dataset": source})
     else:
@@ -58,9 +61,16 @@ def evaluate(
     if as_json:
         return display.as_json(result)
     display.say(f"{model} version {result['version']} on {result['rows']:,} rows")
+    _scores(result, "")
+    for name, own in (result["targets"] or {}).items():
+        _scores(own, name)
+    return display.notices(result)
+
+
+def _scores(result: dict[str, Any], title: str) -> None:
     display.say()
     metric, new_rows = result["metric"], (result["new_rows"] or {}).get("metrics", {})
-    display.scores(metric, {"all rows": result["metrics"], "new rows": new_rows, "baseline": result["baseline"]})
+    display.scores(metric, {"all rows": result["metrics"], "new rows": new_rows, "baseline": result["baseline"]}, title)
     for part in result["slices"]:
         display.say()
         groups = [[group["value"], group["rows"], group["metrics"][metric]] for group in part["groups"]]
@@ -70,7 +80,6 @@ def evaluate(
         shown = [name for name in headline(other["metrics"], metric) if name in other["metrics"]]
         rows = [[name, *(other["metrics"][name][field] for field in ("this", "other", "verdict"))] for name in shown]
         display.table(["", "this version", other["name"], "verdict"], rows)
-    return display.notices(result)
 
 
 def explain(
@@ -78,17 +87,20 @@ def explain(
     file: File = STDIN,
     version: Version = None,
     methods: Annotated[list[str] | None, typer.Option("--method", help="Such as rule. May be repeated.")] = None,
+    target: Target = None,
     reading: Reading = None,
     url: Url = None,
     as_json: Json = False,
 ) -> None:
     """Say why each row of a file gets its prediction."""
-    query = {"model": model, "version": version, "methods": ",".join(methods or ["contributions"])}
+    query = {"model": model, "version": version, "target": target, "methods": ",".join(methods or ["contributions"])}
     result = _send(Server(url), "explain", file, query | pairs(reading)).json()
     if as_json:
         return display.as_json(result)
     for row, (prediction, explanation) in enumerate(zip(result["predictions"], result["explanations"], strict=True)):
-        display.say(f"Row {row}: {display.plain(prediction)}")
+        display.say(
+            f"Row {row}: {display.plain(prediction[target] if isinstance(prediction, dict) and target else prediction)}"
+        )
         for method in methods or ["contributions"]:
             if method == "contributions":
                 _contributions(explanation)

@@ -14,7 +14,7 @@ from app.cli.remote import display
 from app.cli.remote.server import Json, Server, Status, Url, fail, is_dataset
 
 Source = Annotated[str, typer.Argument(help="A file, - for standard input, or a dataset's id.")]
-Target = Annotated[str, typer.Option("--target", "-t", help="The column to predict.")]
+Target = Annotated[list[str], typer.Option("--target", "-t", help="The column to predict. May be repeated.")]
 Model = Annotated[str | None, typer.Option("--model", "-m", help="The model's name; the file's if absent.")]
 Algorithm = Annotated[str, typer.Option("--algorithm", "-a", help="Such as lightgbm or logistic_regression.")]
 Metric = Annotated[str | None, typer.Option(help="What to select by.")]
@@ -92,7 +92,7 @@ def _choices(text: str) -> Any:
 
 
 def _request(
-    target: str,
+    targets: list[str],
     algorithm: str,
     metric: str | None,
     ignore: list[str] | None,
@@ -101,6 +101,7 @@ def _request(
     fields: list[str] | None,
 ) -> dict[str, Any]:
     given = {"metric": metric, "ignore": ignore, "time_budget_seconds": budget, "promote": promote or None}
+    target = targets if len(targets) > 1 else targets[0]
     body = {"target": target, "algorithm": algorithm} | {k: v for k, v in given.items() if v is not None}
     return with_fields(body, fields)
 

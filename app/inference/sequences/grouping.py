@@ -10,6 +10,8 @@ import numpy as np
 from app.arrays import Floats, Ints, Objects
 from app.errors import Fault, Invalid
 
+IDS = 0  # The input of a tagger that says which rows belong together.
+
 
 @dataclass(frozen=True)
 class Sequences:

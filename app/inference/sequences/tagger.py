@@ -8,7 +8,7 @@ import numpy as np
 from app.arrays import Floats, Ints
 from app.inference.packing import packable
 from app.inference.scorers.base import inlined, kernel, plain, require
-from app.inference.sequences.grouping import Sequences
+from app.inference.sequences.grouping import IDS, Sequences
 from app.inference.sequences.templates import Binning, Templates
 from app.inference.tasks import Tagging
 from app.inference.values import Values
@@ -20,11 +20,10 @@ from app.tables.columns import Column, ColumnType
 class Tagger:
     """Tags score the `weights` of their tokens' attributes, and the `transitions` from each to the next.
 
-    The arrays have only the `tags` that the fit saw. `source` is the input with the sequences' ids.
+    The arrays have only the `tags` that the fit saw.
     """
 
     task: Tagging
-    source: int
     templates: Templates
     tags: Ints
     weights: Floats
@@ -45,7 +44,7 @@ class Tagger:
         rows = len(values)
         if not rows:
             return np.empty((0, self.task.width))
-        sequences = Sequences.of(values.texts[self.source], self.task.sequence)
+        sequences = Sequences.of(values.texts[IDS], self.task.sequence)
         attributes = self.templates.attributes(values, sequences)
         best, chances = np.empty(rows, np.int64), np.empty((rows, len(self.tags)))
         _decode(
@@ -135,5 +134,5 @@ def _decode(
 
 def warm() -> None:
     task, templates = Tagging(Column("", ColumnType.CATEGORY), ("",)), Templates((Binning(0, 0, np.empty(0)),))
-    tagger = Tagger(task, 0, templates, np.zeros(1, np.int64), np.zeros((2, 1)), np.zeros((1, 1)))
+    tagger = Tagger(task, templates, np.zeros(1, np.int64), np.zeros((2, 1)), np.zeros((1, 1)))
     tagger.predict(Values(np.ones((1, 1)), {0: np.array(["1"], object)}))

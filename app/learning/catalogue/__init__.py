@@ -17,6 +17,7 @@ from app.learning.catalogue import (
     linear,
     networks,
     portfolio,
+    sequences,
     trees,
 )
 from app.learning.catalogue.entry import Algorithm
@@ -35,6 +36,7 @@ FAMILIES = (
     networks,
     portfolio,
     ensembles,
+    sequences,
 )
 ALGORITHMS: dict[str, Algorithm] = {entry.name: entry for family in FAMILIES for entry in family.ENTRIES}
 

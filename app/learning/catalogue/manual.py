@@ -12,8 +12,8 @@ INTRODUCTION = """# Algorithms
 
 Name one as `algorithm` in `/train` or `/tune`; `GET /algorithms` gives the same facts as JSON. Each works with no
 parameters on a table of mixed types with gaps. Parameters keep their library's names, and one with no default shown
-has the library's. C is classification and R regression. [Training](training.md) covers preprocessing, ensembles, and
-where an entry departs from its library.
+has the library's. C is classification, R regression and S [tagging sequences](sequences.md). [Training](training.md)
+covers preprocessing, ensembles, and where an entry departs from its library.
 """
 BOUNDS = {"minimum": "≥", "exclusiveMinimum": ">", "maximum": "≤", "exclusiveMaximum": "<"}
 # Larger upper bounds only keep absurd values out.

@@ -8,7 +8,7 @@ from sklearn.model_selection import PredefinedSplit, cross_val_predict
 
 from app.arrays import Floats
 from app.inference.predictors import Predictor
-from app.inference.tasks import Classification, Task, TaskName
+from app.inference.tasks import Classification, Tagging, Task, TaskName
 from app.learning.metrics import METRICS, Metric
 from app.learning.outcomes import Outcomes, Tally
 from app.learning.reports.bootstrap import intervals
@@ -22,6 +22,7 @@ from app.notices import readable
 SQUARED_ERROR: dict[TaskName, Metric] = {
     "classification": METRICS["classification"]["brier"],
     "regression": METRICS["regression"]["mse"],
+    "sequence": METRICS["sequence"]["brier"],
 }
 # Shares of the baseline's error.
 SMALL, LARGE = 0.05, 0.15
@@ -42,6 +43,8 @@ SIMPLER = {
     "logistic_regression": "a lower C or fewer columns",
     "svm": "a lower C or gamma",
     "knn": "more n_neighbors",
+    "crf": "a higher c1 or c2 (a CRF always fits its own words closely, and may still be the best)",
+    "hmm": "a higher alpha, or crf",
     "mlp": "a higher alpha or smaller layers",
 }
 MORE_FLEXIBLE = "Try a more flexible model: polynomial_degree, a weaker penalty, deeper trees, or the algorithm auto."
@@ -81,7 +84,7 @@ def diagnose(
 def pattern_left(predictor: Predictor, rows: Rows) -> float:
     """The share of the training error that a small forest can predict from the inputs; 0 if it may be chance."""
     parts = deal(rows, 2, 0)
-    if min(np.count_nonzero(parts), np.count_nonzero(parts == 0)) < FEWEST_ROWS // 2:
+    if isinstance(rows.task, Tagging) or min(np.count_nonzero(parts), np.count_nonzero(parts == 0)) < FEWEST_ROWS // 2:
         return 0.0
     errors = ideal_outputs(rows.task, rows.y) - predictor.predict(rows.values)
     errors = errors[:, np.sort(np.argsort(-(errors**2).sum(axis=0))[:MOST_CLASSES])]

@@ -20,6 +20,7 @@ from app.learning.reports.scorecard import scorecard_of
 from app.learning.reports.shapes import Evaluation, NewRows, UnknownLabel
 from app.learning.reports.slices import slice_of
 from app.learning.results import Evidence
+from app.learning.rows import row_hashes
 from app.notices import Notice
 from app.tables.cells import quote
 from app.tables.columns import Cells, Column
@@ -43,7 +44,7 @@ class Answers:
 
     @cached_property
     def was_fitted(self) -> Bools:
-        known, hashes = self.evidence.fitted_hashes, self.values.hashes(self.y)
+        known, hashes = self.evidence.fitted_hashes, row_hashes(self.task, self.values, self.y)
         return np.asarray(known[known.searchsorted(hashes).clip(max=len(known) - 1)] == hashes)
 
     @cached_property

@@ -11,6 +11,7 @@ import numpy as np
 from app.arrays import Bools, Floats, Hashes, Ints
 from app.inference.values import Values
 from app.learning.results import Evidence
+from app.learning.rows import row_hashes
 from app.learning.screening import copies
 
 MOST_LABELS = 20
@@ -25,7 +26,8 @@ def chance_of_a_repeat(evidence: Evidence) -> float:
 
 def fitted_among(evidence: Evidence, values: Values, y: Floats, preferred: Bools | None = None) -> Bools:
     """Rows to leave out, so that the rest are a fair test. Of equal rows, the `preferred` ones go first."""
-    fitted, hashes, chance = evidence.fitted_hashes, values.hashes(y), chance_of_a_repeat(evidence)
+    task = evidence.fitted.task
+    fitted, hashes, chance = evidence.fitted_hashes, row_hashes(task, values, y), chance_of_a_repeat(evidence)
     equal = _times(fitted, hashes) > 0
     if chance and equal.any():
         if (marked := _one_for_each(fitted, hashes, preferred)).sum() == len(fitted):
@@ -36,7 +38,7 @@ def fitted_among(evidence: Evidence, values: Values, y: Floats, preferred: Bools
             return np.zeros(len(y), bool)
     labels, counts = np.unique(y[equal], return_counts=True)
     for label in labels[np.argsort(-counts)[:MOST_LABELS]]:  # The same inputs go whatever their label.
-        equal |= _times(fitted, values.hashes(np.full(len(y), label))) > 0
+        equal |= _times(fitted, row_hashes(task, values, np.full(len(y), label))) > 0
     return equal
 
 

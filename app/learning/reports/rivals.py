@@ -8,7 +8,7 @@ import numpy as np
 
 from app.arrays import Floats, Ints
 from app.errors import Fault, Invalid
-from app.inference.tasks import Classification, Task
+from app.inference.tasks import Classification, Task, refuse_for
 from app.learning.metrics import AREAS, METRICS, Metric
 from app.learning.outcomes import Outcomes
 from app.learning.reports.bootstrap import differences
@@ -48,6 +48,7 @@ def version_rival(name: str, task: Task, labels: Cells, outputs: Floats) -> Riva
 
 def column_rival(task: Task, y: Floats, column: Column, cells: Cells, threshold: float) -> Rival:
     """The column holds predicted values, labels or, for two classes, scores that rise with the positive one."""
+    refuse_for(task.name, "Comparing with a column")
     name, metrics = f"column {column.name!r}", list(METRICS[task.name].values())
     if isinstance(task, Classification) and (answers := _as_labels(task, cells)) is not None:
         outcomes = Outcomes(replace(task, threshold=0.5), y, answers)

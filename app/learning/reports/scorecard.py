@@ -6,12 +6,12 @@ from dataclasses import replace
 import numpy as np
 
 from app.arrays import Floats
-from app.inference.tasks import Classification, Task
-from app.learning.metrics import AREAS, METRICS, RATES, Metric, Scores, defined, scores_of
+from app.inference.tasks import Classification, Tagging, Task
+from app.learning.metrics import AREAS, METRICS, POOLED_RATES, RATES, Metric, Scores, defined, scores_of
 from app.learning.outcomes import Outcomes, Tally
 from app.learning.reports.bootstrap import differences, intervals
 from app.learning.reports.curves import curves_of
-from app.learning.reports.shapes import ClassScores, ConfusionMatrix, Difference, Finding, Scorecard
+from app.learning.reports.shapes import ClassScores, ConfusionMatrix, Difference, Finding, Scorecard, SpanScores
 from app.notices import readable
 from app.tables.columns import Label
 
@@ -21,7 +21,7 @@ LOPSIDED_SHARE = 0.9
 def scorecard_of(outcomes: Outcomes, baseline_output: Floats, metric: str, scores: Scores | None = None) -> Scorecard:
     """`scores` stand in for the outcomes' own, where those were flattered by a choice made on the same rows."""
     task, tally = outcomes.task, Tally(outcomes)
-    baseline, scores = _baseline(outcomes, baseline_output), scores or scores_of(tally)
+    baseline, scores = baseline_of(outcomes, baseline_output), scores or scores_of(tally)
     classification = task if isinstance(task, Classification) else None
     return Scorecard(
         task=task.name,
@@ -34,6 +34,7 @@ def scorecard_of(outcomes: Outcomes, baseline_output: Floats, metric: str, score
         baseline=scores_of(Tally(baseline)),
         findings=list(_findings(outcomes, baseline, METRICS[task.name][metric], scores)),
         by_class=_by_class(classification, tally) if classification else None,
+        by_span=_by_span(tally) if isinstance(task, Tagging) else None,
         confusion_matrix=_confusion_matrix(classification, tally) if classification else None,
         curves=curves_of(tally),
     )
@@ -43,7 +44,7 @@ def positive_label(task: Task) -> Label | None:
     return task.classes[task.positive] if isinstance(task, Classification) and task.positive is not None else None
 
 
-def _baseline(outcomes: Outcomes, output: Floats) -> Outcomes:
+def baseline_of(outcomes: Outcomes, output: Floats) -> Outcomes:
     """It answers with the commonest class, whatever threshold suits the model."""
     task = replace(outcomes.task, threshold=0.5) if isinstance(outcomes.task, Classification) else outcomes.task
     return Outcomes(task, outcomes.y, np.broadcast_to(output, outcomes.outputs.shape))
@@ -62,6 +63,15 @@ def _by_class(task: Classification, tally: Tally) -> list[ClassScores]:
     ]
 
 
+def _by_span(tally: Tally) -> list[SpanScores]:
+    counts = tally.span_counts
+    rates = {name: RATES[name](counts) for name in POOLED_RATES}
+    return [
+        SpanScores(kind=kind, spans=int(counts.actual[at]), metrics={name: defined(rates[name][at]) for name in rates})
+        for at, kind in enumerate(tally.outcomes.spans.kinds)
+    ]
+
+
 def _confusion_matrix(task: Classification, tally: Tally) -> ConfusionMatrix:
     *counts, unknown = tally.confusion[:, :-1].astype(np.int64).tolist()
     return ConfusionMatrix(labels=list(task.classes), counts=counts, unknown=unknown if any(unknown) else None)
@@ -77,7 +87,7 @@ def _findings(outcomes: Outcomes, baseline: Outcomes, metric: Metric, scores: Sc
     yield _against_baseline(metric, gains[metric.name], "always predicting the training class shares")
     accuracy = gains["accuracy"]
     habit = f"always answering {task.classes[baseline.decisions[0]]!r} scores {accuracy.other:.1%}"
-    advice = "Judge the model by recall, precision and pr_auc instead."
+    advice = f"Judge the model by {'span_f1' if isinstance(task, Tagging) else 'recall, precision and pr_auc'} instead."
     if accuracy.verdict != "better":
         message = f"An accuracy of {accuracy.this:.1%} is no better than the baseline: {habit}."
         yield Finding(code="accuracy_no_better_than_baseline", message=message, advice=advice)

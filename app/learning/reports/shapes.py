@@ -29,6 +29,12 @@ class ClassScores(Shape):
     metrics: Scores = Field(description="Of this class against the rest.")
 
 
+class SpanScores(Shape):
+    kind: str = Field(description="A tag without its prefix.")
+    spans: int
+    metrics: Scores
+
+
 class ConfusionMatrix(Shape):
     labels: list[Label]
     counts: list[list[int]] = Field(description="A row for each actual label, a column for each predicted one.")
@@ -92,7 +98,7 @@ class Curves(Shape):
 
 class Scorecard(Shape):
     task: TaskName
-    target: str
+    target: str | list[str]
     positive_label: Label | None
     metric: str = Field(description="The metric that the version was selected by.")
     rows: int = Field(description="Labelled rows that were scored.")
@@ -101,6 +107,7 @@ class Scorecard(Shape):
     baseline: Scores = Field(description="Of always predicting the training mean, or the training class shares.")
     findings: list[Finding] = Field(description="How the scores compare with the baseline's, in plain words.")
     by_class: list[ClassScores] | None
+    by_span: list[SpanScores] | None = Field(None, description="For a tagger.")
     confusion_matrix: ConfusionMatrix | None
     curves: Curves
 
@@ -154,7 +161,7 @@ class NewRows(Shape):
     intervals: dict[str, Interval | None]
 
 
-class Evaluation(Scorecard):
+class TargetEvaluation(Scorecard):
     unlabelled_rows: int = Field(description="Rows left out because they have no label.")
     unknown_labels: list[UnknownLabel] = Field(description="The commonest labels that the model does not know.")
     fitted_rows: int = Field(description="Rows that the version was fitted on, which flatter it.")
@@ -162,3 +169,7 @@ class Evaluation(Scorecard):
     slices: list[Slice]
     against: Comparison | None
     notices: list[Notice]
+
+
+class Evaluation(TargetEvaluation):
+    targets: dict[str, TargetEvaluation] | None = Field(None, description="With several targets: each one's.")

@@ -32,7 +32,6 @@ from app.learning.reports.version_shapes import (
     ValidationPoint,
 )
 from app.learning.results import Card, Evidence, Predictions
-from app.learning.rows import sample
 
 MOST_ROWS = 4000
 # Their scorers are linear too, but their weights say nothing about the user's columns.
@@ -40,7 +39,7 @@ NOT_LINEAR_MODELS = ("baseline", "gam")
 
 
 def report_of(card: Card, bundle: Bundle, evidence: Evidence) -> Report:
-    rows, details = evidence.fitted.take(sample(np.arange(len(evidence.fitted)), MOST_ROWS, seed=0)), evidence.details
+    rows, details = evidence.fitted.take(evidence.fitted.sample(MOST_ROWS, seed=0)), evidence.details
     anatomy = anatomy_of(bundle.predictor)
     coefficients, checks, tree, network = None, [], None, None
     if anatomy and isinstance(anatomy.scorer, Linear) and card.algorithm not in NOT_LINEAR_MODELS:

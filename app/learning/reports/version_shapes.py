@@ -4,9 +4,10 @@ from typing import Literal
 
 from pydantic import Field, JsonValue
 
+from app.inference.tasks import TaskName
 from app.learning.explaining.coverage import Coverage
 from app.learning.reports.shapes import Finding, Interval, PoolEffect, Scorecard, Shape
-from app.learning.results import VersionMetrics
+from app.learning.results import Member, RowCounts, VersionMetrics
 from app.notices import Notice
 from app.tables.columns import Label
 
@@ -142,25 +143,41 @@ class Surface(Shape):
     actual: list[float]
 
 
+class TargetCard(Shape):
+    """The model of one among a version's several targets."""
+
+    task: TaskName
+    params: dict[str, JsonValue]
+    preprocessing: dict[str, JsonValue]
+    classes: list[Label] | None
+    positive_label: Label | None
+    threshold: float | None
+    metric: str
+    metrics: VersionMetrics
+    rows: RowCounts
+    members: list[Member]
+
+
 class Report(Scorecard):
     algorithm: str
     scored_on: Literal["test", "cv", "train"] = Field(description="The most honest rows that the version has.")
     metrics_by_part: VersionMetrics
     diagnosis: Finding = Field(
-        description="`overfits`, `underfits`, `outliers`, `leverage`, `fits_well` or `not_validated`."
+        description="`overfits`, `underfits`, `outliers`, `leverage`, `fits_well`, `not_validated` or `by_target`."
     )
-    validation_curves: list[ValidationCurve]
-    loss_curve: LossCurve | None
-    out_of_bag_score: float | None
-    components: Components | None
-    coefficients: Coefficients | None
-    assumptions: list[Assumption]
-    tree: Tree | None
+    targets: dict[str, TargetCard] | None = Field(None, description="With several; `target` gets one's full report.")
+    validation_curves: list[ValidationCurve] = Field([])
+    loss_curve: LossCurve | None = None
+    out_of_bag_score: float | None = None
+    components: Components | None = None
+    coefficients: Coefficients | None = None
+    assumptions: list[Assumption] = Field([])
+    tree: Tree | None = None
     pooling: Pooling | None = None
     network: Network | None = None
     self_training: PoolEffect | None = None
-    surface: Surface | None
-    coverage: list[Coverage] = Field(description="How often intervals or sets held on the test rows.")
+    surface: Surface | None = None
+    coverage: list[Coverage] = Field([], description="How often intervals or sets held on the test rows.")
     notices: list[Notice]
 
 

@@ -14,8 +14,8 @@ import pyarrow as pa
 
 from app.arrays import Floats
 from app.errors import FitserveError
-from app.inference.bundle import Bundle
-from app.inference.tasks import Classification, Task
+from app.inference.joint import AnyBundle
+from app.inference.tasks import AnyTask, Classification
 from app.models.monitoring import Logged
 from app.services.loaded import Loaded
 from app.services.operating.observing import Capture, Watch
@@ -69,7 +69,7 @@ def digest(loaded: Loaded, waiting: Sequence[Waiting]) -> Digest:
             spare_seconds -= seconds
         if capture.watch.settings.log:
             try:
-                logged += _log_rows(loaded.bundle(ref), capture, item, records, shadowed)
+                logged += _log_rows(loaded.get(ref).bundle, capture, item, records, shadowed)
             except (FitserveError, ValueError, TypeError):  # One request must not hold up the rest.
                 made.unlogged[ref.id] = made.unlogged.get(ref.id, 0) + capture.count
     made.pages = [pickle.dumps(logged[start : start + PAGE_ROWS]) for start in range(0, len(logged), PAGE_ROWS)]
@@ -112,7 +112,7 @@ def _shadow(
     return answer, time.perf_counter() - started
 
 
-def _compare(task: Task, outputs: Floats, shadow: Answer, sums: Floats) -> None:
+def _compare(task: AnyTask, outputs: Floats, shadow: Answer, sums: Floats) -> None:
     sums[Compared.ROWS] += len(outputs)
     if isinstance(task, Classification) and isinstance(shadow.task, Classification):
         pairs = zip(task.predictions(outputs), shadow.predictions, strict=True)
@@ -127,7 +127,7 @@ def _compare(task: Task, outputs: Floats, shadow: Answer, sums: Floats) -> None:
 
 
 def _log_rows(
-    bundle: Bundle, capture: Capture, item: Waiting, records: Sequence[Record], shadowed: Answer | None
+    bundle: AnyBundle, capture: Capture, item: Waiting, records: Sequence[Record], shadowed: Answer | None
 ) -> list[dict[str, object]]:
     settings, start = capture.watch.settings, Logged.stamp(item.seconds) + secrets.token_hex(4)
     names = [
@@ -147,7 +147,7 @@ def _log_rows(
 @dataclass(frozen=True)
 class _Scored:
     ref: VersionRef
-    task: Task
+    task: AnyTask
     outputs: Floats
     id_start: str
     id_end: str
@@ -171,7 +171,7 @@ def _own_id(record: Record, id_column: str | None) -> str | None:
     return None
 
 
-def _inputs(bundle: Bundle, record: Record, kept: Sequence[str]) -> Record:
+def _inputs(bundle: AnyBundle, record: Record, kept: Sequence[str]) -> Record:
     """As replies give values, whichever format they came in."""
     typed = {column.name: column.show(column.read_cell(record.get(column.name))) for column in bundle.signature.columns}
     return {name: record[name] for name in kept if name in record} | typed

@@ -44,6 +44,7 @@ SETTLING_SECONDS = 3 * DIGEST_SECONDS
 def join(context: Context, request: FeedbackRequest) -> FeedbackOut:
     model, ref = request.model, context.snapshot.current(request.model)
     settings = context.snapshot.plan(model).monitoring
+    context.loaded.plain_bundle(ref, "Feedback")
     with context.db.read() as session:
         versions = list(log.numbers_by_id(session, model))
         stored = request.dataset and find(session, Dataset, request.dataset).table_key
@@ -74,7 +75,7 @@ def _read(
     loaded: Loaded, storage: Storage, ref: VersionRef, request: FeedbackRequest, stored: str | None, id_column: str
 ) -> tuple[dict[str, str], list[Notice]]:
     """Each id's label, as JSON."""
-    task = loaded.bundle(ref).task
+    task = loaded.plain_bundle(ref, "Feedback").task
     ids, cells = _columns(storage, task, request, stored, id_column)
     positions, distinct = task.target.read_distinct(cells)
     shown = [dumps(task.target.show(value)).decode() for value in distinct]
@@ -179,7 +180,7 @@ def _live(context: Context, version: Version) -> LiveScores | None:
 def _score(
     loaded: Loaded, ref: VersionRef, metric: str, labels: str, outputs: bytes
 ) -> tuple[Scores, tuple[float, float] | None]:
-    task = loaded.bundle(ref).task
+    task = loaded.plain_bundle(ref, "Feedback").task
     outcomes = Outcomes(task, task.encode(orjson.loads(labels)), np.frombuffer(outputs).reshape(-1, task.width))
     scores = scores_of(Tally(outcomes))
     return scores, intervals(outcomes, [metric_named(metric, task.name)], scores)[metric]

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -51,7 +52,8 @@ def listing(context: Context, model: str, version: str | None, wanted: str | Non
             query = query.filter_by(version_id=ref.id)
         else:
             query = query.where(Logged.row_id == (row_id(wanted) or ""), among([ref.id] if version else [*numbers]))
-        return page(session, query, Logged.id, paging, lambda row: _show(row, numbers[row.version_id]))
+        version_of = cache(partial(find, session, Version))
+        return page(session, query, Logged.id, paging, lambda row: _show(row, version_of(row.version_id)))
 
 
 def among(version_ids: Sequence[str]) -> ColumnElement[bool]:
@@ -59,16 +61,16 @@ def among(version_ids: Sequence[str]) -> ColumnElement[bool]:
     return (Logged.version_id + "").in_(version_ids)
 
 
-def _show(row: Logged, version: int) -> LoggedOut:
-    outputs = np.frombuffer(row.outputs).tolist()
+def _show(row: Logged, version: Version) -> LoggedOut:
+    classes = version.card.classes
     return LoggedOut(
         id=row.row_id,
         at=datetime.fromtimestamp(row.seconds, UTC),
-        version=version,
+        version=version.number,
         shadow=row.inputs is None,
         inputs=orjson.loads(row.inputs or "null"),
         prediction=orjson.loads(row.prediction),
-        probabilities=outputs if len(outputs) > 1 else None,
+        probabilities=np.frombuffer(row.outputs)[: len(classes)].tolist() if classes else None,
         label=orjson.loads(row.label or "null"),
     )
 
@@ -95,7 +97,7 @@ def to_dataset(context: Context, model: str, request: LogDatasetRequest) -> Data
     ref, oldest = context.snapshot.current(model), oldest_kept(context, model)
     if since := request.since:
         oldest = max(oldest, Logged.stamp((since if since.tzinfo else since.replace(tzinfo=UTC)).timestamp()))
-    bundle, settings = context.loaded.bundle(ref), context.snapshot.plan(model).monitoring
+    bundle, settings = context.loaded.plain_bundle(ref, "Feedback"), context.snapshot.plan(model).monitoring
     with context.db.read() as session:
         versions, source = (
             numbers_by_id(session, model),

@@ -15,6 +15,7 @@ from sqlalchemy import exists, select
 from app.arrays import Floats
 from app.errors import Conflict, FitserveError
 from app.inference.histograms import Histograms
+from app.inference.tasks import TaskName
 from app.learning.drift import LEAST_ROWS, Verdicts, bin_labels, judge
 from app.learning.metrics import defined
 from app.models import Version
@@ -54,7 +55,7 @@ def report(context: Context, model: str, version: int | str | None = None, hours
     with context.db.read() as session:
         hourly = windows.by_hour(session, ref.id, DRIFT, since)
         unlogged = int(windows.total(windows.by_hour(session, ref.id, UNLOGGED, since), (1,))[0])
-    bundle, verdicts = context.loaded.bundle(ref), _judge(reference, hourly)
+    bundle, verdicts = context.loaded.get(ref).bundle, _judge(reference, hourly)
     labels = bin_labels(reference.histograms, bundle.signature.inputs, bundle.task)
     *inputs, output = (_drift(verdicts, at, name, labels[at]) for at, name in enumerate([*reference.names, PREDICTION]))
     return MonitoringOut(
@@ -68,14 +69,14 @@ def report(context: Context, model: str, version: int | str | None = None, hours
         history=[_hour(reference, start, sums) for start, sums in hourly.items()],
         live=feedback.live_scores(context, model),
         settings=settings,
-        notices=list(_notices(settings, verdicts, unlogged)),
+        notices=list(_notices(settings, bundle.task.name, verdicts, unlogged)),
     )
 
 
 @lru_cache(maxsize=4096)
 def _reference(loaded: Loaded, ref: VersionRef) -> _Reference:
     """Outlives the version's place in memory, so that scrapes do not keep loading versions."""
-    bundle = loaded.bundle(ref)
+    bundle = loaded.get(ref).bundle
     if bundle.histograms is None:
         raise Conflict("no_histograms", f"Version {ref.number} has no training histograms to compare with.")
     return _Reference(bundle.histograms, bundle.signature.names)
@@ -103,11 +104,13 @@ def _hour(reference: _Reference, start: int, sums: Floats) -> DriftHour:
     )
 
 
-def _notices(settings: MonitoringSettings, verdicts: Verdicts, unlogged: int) -> Iterator[Notice]:
+def _notices(settings: MonitoringSettings, task: TaskName, verdicts: Verdicts, unlogged: int) -> Iterator[Notice]:
     if not settings.drift:
         yield Notice("drift_off", "Drift is switched off for this model, so new rows are not counted.")
     if not verdicts.enough_rows:
         yield Notice("too_few_rows", f"Drift needs {LEAST_ROWS} rows, and this window has {verdicts.rows}.")
+    elif task == "multi_output":
+        yield Notice("inputs_only", "The version has several targets, so drift is measured for its inputs alone.")
     elif np.isnan(verdicts.scores[-1]):
         message = "The version has neither test rows nor folds, so there are no honest predictions to compare with."
         yield Notice("no_held_out_predictions", message)

@@ -7,6 +7,7 @@ import numpy as np
 
 from app.arrays import Bools, Ints
 from app.errors import Conflict, Fault, Invalid, NotFound
+from app.inference.tasks import refuse_for
 from app.learning.metrics import Metric, metric_named
 from app.learning.outcomes import Outcomes
 from app.learning.reports.bootstrap import differences
@@ -15,6 +16,7 @@ from app.learning.reports.repeats import chance_of_a_repeat, fitted_among
 from app.learning.reports.rivals import require_comparable
 from app.learning.reports.shapes import Difference
 from app.learning.results import Evidence
+from app.learning.rows import row_hashes
 from app.learning.splits import group_numbers
 from app.models import Dataset, Version
 from app.schemas.operating import PromoteRequest, PromotionOut, listed
@@ -56,6 +58,8 @@ def promote(context: Context, caller: Caller, model: str, request: PromoteReques
             keys = [find(session, Dataset, name).table_key for name in listed(request.dataset or [*version.datasets])]
         except NotFound as error:
             raise NotFound(error.code, f"{error} Name labelled rows to compare on in `dataset`.") from None
+    for side in (version, holder):
+        refuse_for(side.card.task, "Promotion on a condition", ["multi_output"])
     if holder.id == ref.id:
         raise Conflict("already_promoted", f"Version {ref.number} already has `{alias}`.")
     if not request.force:
@@ -111,19 +115,19 @@ def _fitted_and_copies(sides: Sequence[Answers]) -> tuple[Bools, Ints]:
         fitted |= fitted_among(side.evidence, side.values, side.y, fitted)
     if chance_of_a_repeat(finer.evidence):
         return fitted, np.arange(len(fitted))
-    return fitted, np.unique(finer.values.hashes(finer.y), return_inverse=True)[1]
+    return fitted, np.unique(row_hashes(finer.task, finer.values, finer.y), return_inverse=True)[1]
 
 
 def _answers(loaded: Loaded, storage: Storage, ref: VersionRef, table: Table) -> Answers:
     served = loaded.get(ref)
-    target = served.bundle.task.target
+    target = loaded.bundle(ref).task.target
     cells = table.cells_for([*served.bundle.signature.columns, target])
     if target.name not in cells.column_names:
         message = f"The rows have no column {target.name!r}, which holds the labels."
         raise Invalid("absent_column", message, [Fault(message, target.name)])
     answer = predict(served, Rows.of_table(cells), ScoringOptions())
     evidence = Evidence.from_bytes(storage.read(ref.evidence_key))
-    return Answers(answer.task, evidence, answer.values, cells[target.name], answer.outputs)
+    return Answers(answer.part().task, evidence, answer.values, cells[target.name], answer.outputs)
 
 
 def _reason(contest: _Contest, metric: Metric, rival: int, least: int) -> str:

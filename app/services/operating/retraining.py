@@ -1,10 +1,12 @@
 """Training again by a version's recipe."""
 
 from dataclasses import replace
+from typing import cast
 
 from pydantic import JsonValue
 
 from app.errors import Fault, Invalid
+from app.learning.results import Card
 from app.models import Dataset, Version
 from app.schemas.jobs import JobOut
 from app.schemas.operating import RetrainRequest
@@ -35,10 +37,20 @@ def submit(context: Context, caller: Caller, model: str, request: RetrainRequest
 
 def _recipe(version: Version, columns: set[str]) -> dict[str, JsonValue]:
     """What the first training worked out for itself, and callers now rely on, is not left to the new rows."""
-    card, recipe = version.card, version.recipe | {"task": version.card.task}
-    if card.positive_label is not None:
-        recipe["positive_label"] = card.positive_label
+    card, recipe = version.card, version.recipe | _settled(version.card)
+    if card.targets:
+        given = cast(dict[str, dict[str, JsonValue]], recipe.get("per_target", {}))
+        own = {str(one.target): given.get(str(one.target), {}) | _settled(one) for one in card.targets}
+        recipe["per_target"] = dict(own)
     asked = recipe.get("ignore")
     ids = [name for notice in card.notices if notice.code == "id_column" for name in notice.columns]
     ignored = [*(asked if isinstance(asked, list) else ()), *ids]
     return recipe | {"ignore": [name for name in dict.fromkeys(ignored) if name in columns]}
+
+
+def _settled(card: Card) -> dict[str, JsonValue]:
+    return (
+        {"task": card.task}
+        if card.positive_label is None
+        else {"task": card.task, "positive_label": card.positive_label}
+    )

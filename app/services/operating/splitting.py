@@ -3,6 +3,7 @@
 from sqlalchemy.orm import Session
 
 from app.errors import Conflict, Fault
+from app.inference.tasks import refuse_for
 from app.models import Version
 from app.models.versions import PRODUCTION
 from app.schemas.operating import ShadowComparison, TrafficOut, TrafficRequest
@@ -38,6 +39,8 @@ def _check(role: str, production: Version, version: Version, force: bool) -> Non
     if version.card.task != production.card.task:
         message = f"A {role} needs production's task, {production.card.task}."
         raise Conflict("breaks_callers", message, [Fault(message, field="task")])
+    if role == "shadow":
+        refuse_for(version.card.task, "A shadow")
     if role == "canary" and not force:
         aliases.refuse_breaking(production, aliases.differences(production.card, version.card))
 

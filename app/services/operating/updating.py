@@ -3,6 +3,7 @@
 from functools import partial
 
 from app.errors import Invalid, unknown_column
+from app.inference.tasks import refuse_for
 from app.learning.progress import Progress
 from app.learning.recipe import Recipe
 from app.learning.results import Trained
@@ -36,13 +37,14 @@ def submit(context: Context, caller: Caller, model: str, request: UpdateRequest,
     ref = context.snapshot.current(model, request.version)
     with context.db.read() as session:
         version, datasets = find(session, Version, ref.id), [find(session, Dataset, name) for name in request.datasets]
+    refuse_for(version.card.task, "An update")
     recipe = _recipe(version, request)
     if recipe.algorithm not in ALGORITHMS:
         message = f"Version {ref.number} is {recipe.algorithm}, and only {', '.join(ALGORITHMS)} learn incrementally."
         raise Invalid("not_updatable", f"{message} Use POST /models/{model}/retrain.")
     training.check_stackable(datasets)
     names, split = [column.name for column in datasets[0].columns], recipe.split
-    roles = recipe.target, split.group, split.time, split.column, recipe.preprocessing.sample_weight
+    roles = *recipe.targets, split.group, split.time, split.column, recipe.preprocessing.sample_weight
     for name in (*(column.name for column in version.card.signature), *roles):
         if name is not None and name not in names:
             raise unknown_column(name, names)

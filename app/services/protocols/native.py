@@ -7,10 +7,10 @@ from typing import ClassVar
 
 from app.errors import Fault, Invalid
 from app.inference.signature import Signature
-from app.inference.tasks import Classification
+from app.inference.tasks import Classification, MultiOutput
 from app.limits import Limits
 from app.schemas.predictions import FileOptions, PredictOptions, PredictRequest
-from app.services.predictions import Answer, Rows, as_array, misshapen
+from app.services.predictions import Answer, Part, Rows, as_array, misshapen
 from app.services.protocols.exchange import Address, Exchange, Reply, dumps, file_rows, json_object, validated
 from app.tables.cells import Cells
 from app.tables.writing import MEDIA_TYPES, Format, to_bytes
@@ -41,10 +41,10 @@ class _Native(Exchange):
             "version": answer.ref.number,
             "predictions": answer.predictions,
         }
-        if isinstance(answer.task, Classification):
-            reply["classes"], reply["probabilities"] = answer.task.classes, answer.outputs
-        if answer.cover:
-            reply[answer.cover.field] = answer.cover.as_json()
+        if isinstance(answer.task, MultiOutput):
+            reply["targets"] = {part.task.target.name: _with_certainty({}, part) for part in answer.parts}
+        else:
+            _with_certainty(reply, answer.parts[0])
         if self.options.id_column is not None:
             reply["ids"] = _ids(rows.column(self.options.id_column))
         reply["notices"] = answer.notices
@@ -88,6 +88,14 @@ class FileExchange(_Native):
 
     def read(self, body: bytes, signature: Signature, limits: Limits) -> tuple[Rows, PredictOptions]:
         return file_rows(body, signature, limits, self.options.reading), self.options
+
+
+def _with_certainty(reply: dict[str, object], part: Part) -> dict[str, object]:
+    if isinstance(task := part.task, Classification):
+        reply["classes"], reply["probabilities"] = task.classes, task.probabilities(part.outputs)
+    if part.cover:
+        reply[part.cover.field] = part.cover.as_json()
+    return reply
 
 
 def _ids(cells: Cells) -> object:

@@ -3,7 +3,7 @@
 import base64
 import math
 import struct
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import chain
 from typing import Any
 
@@ -14,7 +14,7 @@ import pyarrow as pa
 from app.errors import Fault, Invalid, Malformed
 from app.inference.framed_texts import unframe
 from app.inference.signature import Signature
-from app.inference.tasks import Classification, Task
+from app.inference.tasks import AnyTask, Classification, Task, named_tasks
 from app.limits import Limits
 from app.schemas.oip import (
     Datatype,
@@ -27,7 +27,7 @@ from app.schemas.oip import (
 )
 from app.schemas.predictions import ScoringOptions
 from app.services.loaded import Served
-from app.services.predictions import Answer, Rows
+from app.services.predictions import Answer, Part, Rows
 from app.services.protocols.exchange import Address, Exchange, Reply, dumps, json_object, named, validated
 from app.tables.cells import LARGEST_EXACT, Cells, text_of
 from app.tables.columns import ColumnType
@@ -58,7 +58,7 @@ def metadata(served: Served, versions: Sequence[int]) -> ModelMetadata:
     ]
     outputs = [
         TensorMetadata(name=name, datatype=datatype, shape=[-1, width])
-        for name, (datatype, width) in _outputs(served.bundle.task).items()
+        for name, (datatype, width, *_) in _outputs(served.bundle.task).items()
     ]
     return ModelMetadata(name=served.ref.model, versions=list(map(str, versions)), inputs=inputs, outputs=outputs)
 
@@ -91,8 +91,8 @@ class Inference(Exchange):
         request, known = self._request, _outputs(answer.task)
         tensors, blobs = [], []
         for wanted in _wanted(request, known):
-            datatype, width = known[wanted.name]
-            data = _output_data(answer, wanted.name, datatype)
+            datatype, width, kind, place = known[wanted.name]
+            data = _output_data(answer.parts[place], kind, datatype)
             parameters: dict[str, object] = {"content_type": "str" if datatype == "BYTES" else "np"}
             tensor = {"name": wanted.name, "datatype": datatype, "shape": [rows.count, width], "parameters": parameters}
             binary = wanted.parameters and wanted.parameters.binary_data
@@ -179,30 +179,37 @@ def _cells(data: Any) -> Cells:
     return data if type(data) is list else data.tolist() if len(data) <= FEW_ROWS else pa.array(data)
 
 
-def _outputs(task: Task) -> dict[str, tuple[Datatype, int]]:
-    """The datatype and width of each."""
+def _outputs(task: AnyTask) -> dict[str, tuple[Datatype, int, str, int]]:
+    """The datatype, width and kind of each, and the place of its target."""
+    return {
+        prefix + kind: (datatype, width, kind, place)
+        for place, (prefix, own) in enumerate(named_tasks(task))
+        for kind, (datatype, width) in _own_outputs(own).items()
+    }
+
+
+def _own_outputs(task: Task) -> dict[str, tuple[Datatype, int]]:
     if not isinstance(task, Classification):
         return {PREDICT: ("FP64", 1)}
     kinds = set(map(type, task.classes))
     datatype: Datatype = "BOOL" if kinds == {bool} else "INT64" if kinds == {int} else "BYTES"
     if float in kinds and all(not isinstance(label, str) and abs(label) <= LARGEST_EXACT for label in task.classes):
         datatype = "FP64"
-    return {PREDICT: (datatype, 1), PREDICT_PROBA: ("FP64", task.width)}
+    return {PREDICT: (datatype, 1), PREDICT_PROBA: ("FP64", len(task.classes))}
 
 
-def _wanted(request: InferRequest, known: dict[str, tuple[Datatype, int]]) -> list[WantedOutput]:
+def _wanted(request: InferRequest, known: Mapping[str, object]) -> list[WantedOutput]:
     by_name = {output.name: output for output in request.outputs or ()}
     for name in by_name.keys() - known.keys():
         raise Invalid("unknown_output", f"The model has no output {name!r}; it has {' and '.join(known)}.")
     return list(by_name.values()) or [WantedOutput(name=name) for name in known]
 
 
-def _output_data(answer: Answer, name: str, datatype: Datatype) -> Any:
-    if name == PREDICT_PROBA:
-        return answer.outputs.ravel()
-    if datatype == "BYTES":
-        return [label if type(label) is str else text_of(label) for label in answer.predictions]
-    return answer.predictions
+def _output_data(part: Part, kind: str, datatype: Datatype) -> Any:
+    if kind == PREDICT_PROBA and isinstance(part.task, Classification):
+        return part.task.probabilities(part.outputs).ravel()
+    labels = part.task.predictions(part.outputs)
+    return [label if type(label) is str else text_of(label) for label in labels] if datatype == "BYTES" else labels
 
 
 def _to_binary(data: Any, datatype: Datatype) -> bytes:
@@ -214,8 +221,8 @@ def _to_binary(data: Any, datatype: Datatype) -> bytes:
 
 def _parameters(answer: Answer) -> dict[str, str]:
     """The protocol allows only scalars here, so lists go as JSON text."""
-    lists = {
-        "classes": answer.task.classes if isinstance(answer.task, Classification) else (),
-        "notices": answer.notices,
+    lists: dict[str, Sequence[object]] = {
+        f"{part.prefix}classes": part.task.classes for part in answer.parts if isinstance(part.task, Classification)
     }
+    lists["notices"] = answer.notices
     return {name: dumps(items).decode() for name, items in lists.items() if items}

@@ -1,0 +1,68 @@
+"""A version with several targets: an ordinary bundle for each, over one signature."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TypeAlias, cast
+
+import numpy as np
+
+from app.arrays import Floats
+from app.inference.bundle import Bundle
+from app.inference.histograms import Histograms
+from app.inference.packing import packable, unpack
+from app.inference.predictors import Predictor
+from app.inference.signature import Signature
+from app.inference.tasks import MultiOutput, target_place
+from app.inference.values import Values
+
+
+@dataclass(frozen=True)
+class SideBySide:
+    members: tuple[Predictor, ...]
+
+    def predict(self, values: Values) -> Floats:
+        return np.concatenate([member.predict(values) for member in self.members], axis=1)
+
+
+@packable
+@dataclass(frozen=True)
+class JointBundle:
+    """`histograms` follow the inputs alone."""
+
+    members: tuple[Bundle, ...]
+    histograms: Histograms | None
+
+    @cached_property
+    def signature(self) -> Signature:
+        return self.members[0].signature
+
+    @cached_property
+    def task(self) -> MultiOutput:
+        return MultiOutput(tuple(member.task for member in self.members))
+
+    @cached_property
+    def predictor(self) -> Predictor:
+        return SideBySide(tuple(member.predictor for member in self.members))
+
+    @property
+    def check_values(self) -> Values:
+        return self.members[0].check_values
+
+
+AnyBundle: TypeAlias = Bundle | JointBundle
+
+
+def open_bundle(data: bytes) -> AnyBundle:
+    bundle = cast(AnyBundle, unpack(data, Bundle, JointBundle))
+    for member in members_of(bundle):
+        member.replay()
+    return bundle
+
+
+def members_of(bundle: AnyBundle) -> tuple[Bundle, ...]:
+    return bundle.members if isinstance(bundle, JointBundle) else (bundle,)
+
+
+def member_of(bundle: AnyBundle, target: str | None) -> Bundle:
+    members = members_of(bundle)
+    return members[target_place([member.task.target.name for member in members], target)]
