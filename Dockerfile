@@ -1,4 +1,4 @@
-FROM python:3.11-slim AS build
+FROM python:3.14-slim AS build
 WORKDIR /source
 COPY pyproject.toml requirements.lock ./
 RUN pip install --no-cache-dir --constraint requirements.lock uv && uv venv /opt/fitserve
@@ -8,7 +8,7 @@ RUN uv pip install --constraints requirements.lock --requirements pyproject.toml
 COPY . .
 RUN uv pip install --no-deps .
 
-FROM python:3.11-slim
+FROM python:3.14-slim
 # LightGBM needs libgomp. tini reaps the processes that a killed worker leaves.
 RUN apt-get update \
     && apt-get install --yes --no-install-recommends libgomp1 tini \

@@ -1,11 +1,11 @@
-# Needs only Python 3.11 or later. Everything is installed into .venv, at the versions in requirements.lock.
-PYTHON ?= python3
+# Needs only Python and make. uv finds or fetches the Python in .python-version, and installs requirements.lock in .venv.
 BIN := .venv/bin
-INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --constraints requirements.lock --compile-bytecode
+UV := .uv/bin/uv
+INSTALL := $(UV) pip install --quiet --compile-bytecode
 # Without bytecode, each of the service's processes would take seconds longer to start.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test lint lock
+.PHONY: run test lint replay lock
 
 run: .venv/has-service
 	$(BIN)/fitserve demo $(ARGS)
@@ -19,21 +19,31 @@ lint: .venv/has-everything
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+replay: replay-lowest-direct replay-highest
+
+replay-%: | $(UV)
+	$(UV) venv --quiet --clear .uv/$*
+	$(INSTALL) --python .uv/$* --resolution $* --requirements pyproject.toml --extra all
+	$(INSTALL) --python .uv/$* httpx2 pytest
+	NUMBA_CACHE_DIR=$(CURDIR)/.uv/$*/kernels .uv/$*/bin/pytest tests/formats
+
 # Keeps the locked versions where it can; `make lock ARGS=--upgrade` moves them all.
-lock: $(BIN)/uv
-	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --all-extras --no-header --no-annotate \
-		--output-file requirements.lock pyproject.toml $(ARGS)
+lock: | $(UV)
+	$(UV) pip compile --quiet --universal --python-version $(shell cat .python-version) --all-extras --no-header \
+		--no-annotate --output-file requirements.lock pyproject.toml $(ARGS)
 
-$(BIN)/uv:
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Fitserve needs Python 3.11 or later: make PYTHON=...")'
-	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --disable-pip-version-check --constraint requirements.lock uv
+$(UV):
+	python3 -m venv .uv
+	.uv/bin/pip install --quiet --disable-pip-version-check --constraint requirements.lock uv
 
-.venv/has-service: pyproject.toml requirements.lock | $(BIN)/uv
-	$(INSTALL) --editable .
+.venv/pyvenv.cfg: .python-version | $(UV)
+	$(UV) venv --quiet --clear .venv
+
+.venv/has-service: pyproject.toml requirements.lock .venv/pyvenv.cfg
+	$(INSTALL) --python .venv --constraints requirements.lock --editable .
 	$(BIN)/python -m compileall -q app
 	@touch $@
 
-.venv/has-everything: pyproject.toml requirements.lock | $(BIN)/uv
-	$(INSTALL) --editable '.[all,dev]'
+.venv/has-everything: pyproject.toml requirements.lock .venv/pyvenv.cfg
+	$(INSTALL) --python .venv --constraints requirements.lock --editable '.[all,dev]'
 	@touch $@ .venv/has-service

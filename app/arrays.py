@@ -1,12 +1,10 @@
 """Names for the kinds of array that pass between layers."""
 
-from typing import TypeAlias
-
 import numpy as np
 from numpy.typing import NDArray
 
-Floats: TypeAlias = NDArray[np.float64]
-Ints: TypeAlias = NDArray[np.int64]
-Bools: TypeAlias = NDArray[np.bool_]
-Hashes: TypeAlias = NDArray[np.uint64]
-Objects: TypeAlias = NDArray[np.object_]
+type Floats = NDArray[np.float64]
+type Ints = NDArray[np.int64]
+type Bools = NDArray[np.bool_]
+type Hashes = NDArray[np.uint64]
+type Objects = NDArray[np.object_]

@@ -21,6 +21,14 @@ from benchmarks.service import Client, running_service
 
 LABELLED, TESTED, SEEDS = 100, 1000, range(5)
 METRICS = ("accuracy", "f1", "pr_auc", "roc_auc", "log_loss")
+TUNED = {"search": {"space": {"C": [1, 10, 100, 1000, 10_000]}}}
+CHARACTERS = {"method": "tfidf", "unit": "character", "ngrams": [2, 4]}
+RECIPES: dict[str, dict[str, object]] = {
+    "tfidf": {"preprocessing": {"text": "tfidf"}},
+    "tfidf-tuned": {"preprocessing": {"text": "tfidf"}, **TUNED},
+    "characters-tuned": {"preprocessing": {"text": CHARACTERS}, **TUNED},
+    "embedding": {"preprocessing": {"text": "embedding"}},
+}
 
 
 def split(service: Client, table: pd.DataFrame, seed: int, tested: int) -> str:
@@ -29,19 +37,18 @@ def split(service: Client, table: pd.DataFrame, seed: int, tested: int) -> str:
     return service.upload(marked.to_csv(index=False).encode())
 
 
-def train(service: Client, dataset: str, text: str) -> dict[str, float]:
-    options = {"algorithm": "logistic_regression", "preprocessing": {"text": text}, "split": {"column": "part"}}
-    service.train(dataset, "label", text, **options)
-    return service.call("GET", f"/models/{text}/versions/latest")["metrics"]["test"]
+def train(service: Client, dataset: str, name: str) -> dict[str, float]:
+    service.train(dataset, "label", name, algorithm="logistic_regression", split={"column": "part"}, **RECIPES[name])
+    return service.call("GET", f"/models/{name}/versions/latest")["metrics"]["test"]
 
 
 def accuracy(service: Client, table: pd.DataFrame) -> None:
     datasets = [split(service, table, seed, TESTED) for seed in SEEDS]
-    print(f"| `text` | {' | '.join(METRICS)} |\n{'|---' * (1 + len(METRICS))}|")
-    for text in ("tfidf", "embedding"):
-        scores = pd.DataFrame(train(service, dataset, text) for dataset in datasets)
+    print(f"| Recipe | {' | '.join(METRICS)} |\n{'|---' * (1 + len(METRICS))}|")
+    for recipe in RECIPES:
+        scores = pd.DataFrame(train(service, dataset, recipe) for dataset in datasets)
         cells = (f"{scores[name].mean():.3f} ± {scores[name].std():.3f}" for name in METRICS)
-        print(f"| `{text}` | {' | '.join(cells)} |", flush=True)
+        print(f"| {recipe} | {' | '.join(cells)} |", flush=True)
 
 
 def speed(service: Client, table: pd.DataFrame) -> None:

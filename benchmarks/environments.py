@@ -9,12 +9,12 @@ from pathlib import Path
 CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "fitserve-benchmarks"
 
 
-def environment(name: str, *installs: Sequence[str]) -> Path:
+def environment(name: str, *installs: Sequence[str], python: str = sys.executable) -> Path:
     """Return the `bin` folder of a named environment, running `pip install` for each list at first use."""
     folder = CACHE / name
     ready = folder / "ready"
     if not ready.exists():
-        subprocess.run([sys.executable, "-m", "venv", "--clear", folder], check=True)
+        subprocess.run([python, "-m", "venv", "--clear", folder], check=True)
         for packages in installs:
             subprocess.run([folder / "bin/pip", "install", "--quiet", *packages], check=True)
         ready.touch()

@@ -16,7 +16,10 @@ jobs:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
         with:
-          python-version: "3.11"
+          python-version-file: .python-version
+      - uses: actions/setup-node@v5
+        with:
+          node-version: 26
       - uses: mamba-org/setup-micromamba@v2
       - run: .ci/run
 

@@ -19,7 +19,7 @@ def explained() -> Iterator[None]:
         sys.exit(f"Error: {error}")
 
 
-def read_settings() -> "Settings":
+def read_settings() -> Settings:
     from pydantic import ValidationError
 
     from app.settings import Settings

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 KEEP_ALIVE_SECONDS = 75
 
 
-def api(settings: "Settings", listener: socket.socket) -> None:
+def api(settings: Settings, listener: socket.socket) -> None:
     import uvicorn
 
     from app.main import create_app
@@ -50,7 +50,7 @@ def api(settings: "Settings", listener: socket.socket) -> None:
     Server(config).run([listener])
 
 
-def worker(settings: "Settings") -> None:
+def worker(settings: Settings) -> None:
     stop = stop_signal()
     from app.worker.loop import run_worker
 

@@ -49,18 +49,18 @@ class ForkServer:
                 process_group=0,
             )
 
-    def fork(self) -> "Child":
+    def fork(self) -> Child:
         with self._lock:
             try:
                 return self._fork()
-            except (EOFError, OSError):
+            except EOFError, OSError:
                 if self._connection.closed:
                     raise
                 self._stop()
                 self._start()
                 return self._fork()
 
-    def _fork(self) -> "Child":
+    def _fork(self) -> Child:
         ours, theirs = Pipe()
         with theirs:
             self._connection.send(None)
@@ -123,7 +123,7 @@ class Child:
             while not self._connection.poll(WATCH_SECONDS):
                 watch()
             return self._connection.recv_bytes()
-        except (EOFError, OSError):
+        except EOFError, OSError:
             raise Died(_describe(self.end())) from None
         except BaseException:
             self.end()

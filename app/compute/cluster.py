@@ -12,7 +12,7 @@ from concurrent.futures import CancelledError, wait
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from distributed import Client, KilledWorker, Security
 from distributed.client import ClosedClientError
@@ -23,7 +23,6 @@ from app.errors import Failed, Invalid, Unavailable
 from app.settings import Settings
 from app.storage import Storage
 
-T = TypeVar("T")
 log = logging.getLogger(__name__)
 
 POLL_SECONDS = 1
@@ -59,7 +58,7 @@ class Cluster:
     def slots(self) -> int:
         return max(1, sum(self._view.threads.values()))
 
-    def site(self) -> "ClusterSite":
+    def site(self) -> ClusterSite:
         self._looked.wait(PATIENCE_SECONDS)  # So that the first job knows how many slots it has.
         return ClusterSite(self)
 
@@ -155,7 +154,7 @@ class ClusterSite:
         self._folder = f"scratch/{uuid.uuid4().hex}"
         self._shared: list[str] = []
 
-    def share(self, value: T) -> Callable[[], T]:
+    def share[T](self, value: T) -> Callable[[], T]:
         name = uuid.uuid4().hex
         with self._cluster.storage.writing(key := f"{self._folder}/{name}") as file:
             sharing.write(value, file)

@@ -6,14 +6,10 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from typing import ParamSpec, TypeVar
 
 from app.compute.children import Child, Died, ForkServer, unwrap, wrap
 from app.compute.cores import usable_cores
 from app.errors import Unavailable
-
-P = ParamSpec("P")
-T = TypeVar("T")
 
 
 class Helpers:
@@ -33,10 +29,10 @@ class Helpers:
             self._server = self._server or ForkServer(self._preload, self._threads)
             return self._server
 
-    async def run(self, function: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+    async def run[**P, T](self, function: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
         return await asyncio.wrap_future(self._callers.submit(self._call, partial(function, *args, **kwargs)))
 
-    def call(self, function: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+    def call[**P, T](self, function: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
         return self._callers.submit(self._call, partial(function, *args, **kwargs)).result()
 
     def close(self) -> None:
@@ -46,7 +42,7 @@ class Helpers:
                 self._server.close()
         self._callers.shutdown()
 
-    def _call(self, task: Callable[[], T]) -> T:
+    def _call[T](self, task: Callable[[], T]) -> T:
         wrapped = wrap(task)
         child = self._take()
         try:

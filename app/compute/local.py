@@ -6,14 +6,12 @@ import threading
 import uuid
 from collections.abc import Callable
 from pathlib import Path
-from typing import TypeVar
 
 from app.compute import sharing
 from app.compute.children import Child, Died, ForkServer
 from app.errors import Failed
 from app.limits import MB, Limits
 
-T = TypeVar("T")
 PRELOAD = "app.compute.preload:load"
 
 
@@ -29,7 +27,7 @@ class Machine:
         self._server.folder.mkdir(mode=0o700, exist_ok=True)  # Some systems clear out old temporary folders.
         return self._server.folder
 
-    def site(self) -> "LocalSite":
+    def site(self) -> LocalSite:
         return LocalSite(self._server, self._limits, Path(tempfile.mkdtemp(dir=self.folder)))
 
     def close(self) -> None:
@@ -47,7 +45,7 @@ class LocalSite:
         self._idle: list[Child] = []
         self._folder = folder
 
-    def share(self, value: T) -> Callable[[], T]:
+    def share[T](self, value: T) -> Callable[[], T]:
         path = self._folder / uuid.uuid4().hex
         with path.open("wb") as file:
             sharing.write(value, file)

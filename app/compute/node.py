@@ -25,7 +25,7 @@ from app.storage import Storage
 # Nobody tells a node that a job is over, since the job's worker may be dead.
 IDLE_SECONDS = 10
 _lock = threading.Lock()
-_nodes: dict[int, "Node"] = {}
+_nodes: dict[int, Node] = {}
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,7 @@ def run(order: Order) -> bytes:
         return failure(error)
 
 
-def _node(limits: Limits, worker: Worker) -> "Node":
+def _node(limits: Limits, worker: Worker) -> Node:
     with _lock:
         if limits.max_fit_memory_mb not in _nodes:
             _nodes[limits.max_fit_memory_mb] = Node(Machine(worker.state.nthreads, limits))

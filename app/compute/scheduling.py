@@ -6,20 +6,19 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Future, InvalidStateError
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
-from typing import Any, Protocol, Self, TypeVar
+from typing import Any, Protocol, Self
 
 from app.compute.children import unwrap, wrap
 from app.errors import Failed, FitserveError
 from app.learning.runner import Abandoned
 
-T = TypeVar("T")
 log = logging.getLogger(__name__)
 
 
 class Site(Protocol):
     """One job's processes and shared files."""
 
-    def share(self, value: T) -> Callable[[], T]: ...
+    def share[T](self, value: T) -> Callable[[], T]: ...
 
     def run(self, task: bytes, threads: int, watch: Callable[[], None]) -> bytes:
         """As `Child.call`."""
@@ -60,7 +59,7 @@ class Engine(AbstractContextManager["Engine"]):
         self.cores.close()
 
     @contextmanager
-    def runner(self) -> Iterator["JobRunner"]:
+    def runner(self) -> Iterator[JobRunner]:
         """One job's runner. When the block ends, its processes and shared files are gone."""
         site = self.cores.site()
         runner = JobRunner(self, site)
@@ -103,10 +102,10 @@ class JobRunner:
     def slots(self) -> int:
         return self._engine.cores.slots
 
-    def share(self, value: T) -> Callable[[], T]:
+    def share[T](self, value: T) -> Callable[[], T]:
         return self._site.share(value)
 
-    def submit(self, task: Callable[[], T], threads: int = 1) -> Future[T]:
+    def submit[T](self, task: Callable[[], T], threads: int = 1) -> Future[T]:
         future: Future[T] = Future()
         queued = _Task(wrap(task), max(1, min(threads, self.slots)), future)
         with self._engine.changed:
@@ -117,7 +116,7 @@ class JobRunner:
             self._engine.dispatch()
         return future
 
-    def kill(self, future: Future[T]) -> None:
+    def kill[T](self, future: Future[T]) -> None:
         self._fail([future], lambda: Failed("killed", "The fit was stopped before it ended."))
 
     def abandon(self) -> None:

@@ -5,9 +5,8 @@ import mmap
 import pickle
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Any, Generic, TypeVar
+from typing import IO, Any
 
-T = TypeVar("T")
 ALIGNMENT = 64
 TRAILER = 8
 
@@ -38,7 +37,7 @@ def read(path: Path) -> Any:
 
 
 @dataclass(frozen=True)
-class Shared(Generic[T]):
+class Shared[T]:
     path: Path
 
     def __call__(self) -> T:

@@ -54,7 +54,7 @@ class Bundle:
         return pack(self)
 
     @staticmethod
-    def from_bytes(data: bytes) -> "Bundle":
+    def from_bytes(data: bytes) -> Bundle:
         bundle = unpack(data, Bundle)
         bundle.replay()
         return bundle

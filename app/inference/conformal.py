@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from itertools import compress
-from typing import ClassVar, TypeAlias
+from typing import ClassVar
 
 import numpy as np
 
@@ -71,7 +71,7 @@ class LabelSets:
         return float(self.members.sum(axis=1).mean())
 
 
-Cover: TypeAlias = Intervals | LabelSets
+type Cover = Intervals | LabelSets
 
 
 def fit_conformal(task: Task, y: Floats, outputs: Floats) -> Conformal | None:

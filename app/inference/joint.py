@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TypeAlias, cast
+from typing import cast
 
 import numpy as np
 
@@ -49,7 +49,7 @@ class JointBundle:
         return self.members[0].check_values
 
 
-AnyBundle: TypeAlias = Bundle | JointBundle
+type AnyBundle = Bundle | JointBundle
 
 
 def open_bundle(data: bytes) -> AnyBundle:

@@ -7,7 +7,7 @@ import json
 import zipfile
 from collections.abc import Callable
 from enum import Enum
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -17,11 +17,10 @@ from app.inference.vectored import vectors_of, with_vectors
 FORMAT = 1
 MANIFEST = "manifest.json"
 
-T = TypeVar("T")
 _KINDS: dict[str, Callable[..., object]] = {}
 
 
-def packable(kind: type[T]) -> type[T]:
+def packable[T](kind: type[T]) -> type[T]:
     """Allow a dataclass or enum in stored files. Its name and fields become part of the stored format."""
     _KINDS[kind.__name__] = kind
     return kind
@@ -87,7 +86,7 @@ class _Packer:
         return name
 
 
-def unpack(data: bytes, kind: type[T], *other_kinds: type[T]) -> T:
+def unpack[T](data: bytes, kind: type[T], *other_kinds: type[T]) -> T:
     """Lists come back as tuples. A class refuses bad fields by raising ValueError as it is built."""
     try:
         with zipfile.ZipFile(io.BytesIO(data)) as archive:

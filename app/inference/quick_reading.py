@@ -42,7 +42,7 @@ _NUMBERS_OR_NULL = _NUMBERS | {type(None)}
 class _Codes(dict[object, float]):
     """From a raw cell to its item of `Values.numbers`. What callers send cannot grow it past a bound."""
 
-    def __init__(self, item: "Input") -> None:
+    def __init__(self, item: Input) -> None:
         self._item = item
         self._room = DATE_SPELLINGS if _is_date(item) else 2 * len(item.levels) + SPARE_SPELLINGS
 
@@ -63,7 +63,7 @@ class _Codes(dict[object, float]):
 
 
 class QuickReader:
-    def __init__(self, inputs: Sequence["Input"]) -> None:
+    def __init__(self, inputs: Sequence[Input]) -> None:
         kinds = [{ColumnType.NUMBER: 0, ColumnType.TEXT: 2}.get(item.column.type, 1) for item in inputs]
         self._inputs = inputs
         self._parts = [[at for at, kind in enumerate(kinds) if kind == part] for part in range(3)]
@@ -121,7 +121,7 @@ class QuickReader:
             cells += map(getitem, cycle(self._codes.values()), coded)
             words = self._read_texts(texts, cells) if texts else {}
             flat = np.frombuffer(_doubles(len(cells)).pack(*cells))
-        except (ValueError, TypeError, struct.error):
+        except ValueError, TypeError, struct.error:
             return None
         if rows == 1:
             within = math.hypot(*plain) <= LARGEST or _within_range(flat)
@@ -160,7 +160,7 @@ def _getter(names: list[str]) -> Callable[[Mapping[str, object]], Sequence[objec
     return (lambda row: (row[names[0]],)) if names else (lambda row: ())
 
 
-def _is_date(item: "Input") -> bool:
+def _is_date(item: Input) -> bool:
     return item.column.type is ColumnType.DATETIME
 
 

@@ -95,7 +95,7 @@ class Signature:
         embedded = sum(item.encoder is not None for item in self.inputs)
         return IMAGE_SECONDS * len(self.positions(ColumnType.IMAGE)) + EMBEDDING_SECONDS * embedded
 
-    def with_encoder(self, encoder: Encoder | None) -> "Signature":
+    def with_encoder(self, encoder: Encoder | None) -> Signature:
         inputs = (replace(one, encoder=encoder) if one.column.type is ColumnType.TEXT else one for one in self.inputs)
         return Signature(tuple(inputs))
 

@@ -22,7 +22,7 @@ def room_for(rows: int, cells: int) -> Parts:
     return np.zeros(rows + 1, np.int32), np.empty(cells, np.int32), np.empty(cells)
 
 
-def from_parts(starts: Offsets, columns: Offsets, cells: Floats, width: int) -> "csr_array":
+def from_parts(starts: Offsets, columns: Offsets, cells: Floats, width: int) -> csr_array:
     """Each row's columns must rise."""
     empty, count = _empty(len(starts) - 1, width), starts.item(-1)
     matrix: csr_array = object.__new__(type(empty))
@@ -39,7 +39,7 @@ def side_by_side(matrices: Sequence[Matrix]) -> Matrix:
 
 
 @lru_cache(maxsize=1024)
-def _empty(rows: int, width: int) -> "csr_array":
+def _empty(rows: int, width: int) -> csr_array:
     from scipy.sparse import csr_array
 
     matrix = csr_array((rows, width))
@@ -47,7 +47,7 @@ def _empty(rows: int, width: int) -> "csr_array":
     return matrix
 
 
-def _joined(left: Matrix, right: Matrix) -> "csr_array":
+def _joined(left: Matrix, right: Matrix) -> csr_array:
     (rows, width), left_parts, right_parts = left.shape, _parts(left), _parts(right)
     require(rows == right.shape[0], "equally many rows")
     parts = room_for(rows, len(left_parts[2]) + len(right_parts[2]))

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate, pairwise
-from typing import ClassVar, Literal, TypeAlias
+from typing import ClassVar, Literal
 
 import numpy as np
 
@@ -19,7 +19,7 @@ from app.inference.packing import packable
 from app.inference.values import UNSEEN
 from app.tables.columns import Cells, Column, Label
 
-TaskName: TypeAlias = Literal["classification", "regression", "sequence", "multi_output"]
+TaskName = Literal["classification", "regression", "sequence", "multi_output"]
 # The tasks that take rows one at a time, each with one label.
 OF_ROWS: tuple[TaskName, ...] = ("classification", "regression")
 
@@ -122,7 +122,7 @@ class Regression:
         return np.zeros(len(y), np.int64)
 
 
-Task: TypeAlias = Classification | Regression
+type Task = Classification | Regression
 
 
 @dataclass(frozen=True)
@@ -150,7 +150,7 @@ class MultiOutput:
         return [dict(zip(self.names, row, strict=True)) for row in zip(*each, strict=True)]
 
 
-AnyTask: TypeAlias = Task | MultiOutput
+type AnyTask = Task | MultiOutput
 
 
 def named_tasks(task: AnyTask) -> list[tuple[str, Task]]:

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate
-from typing import Literal, TypeAlias
+from typing import Literal
 
 import numpy as np
 
@@ -17,7 +17,7 @@ from app.arrays import Hashes, Ints, Objects
 from app.inference.packing import packable
 from app.inference.scorers.base import Bytes, Indices, inlined, kernel
 
-Texts: TypeAlias = Sequence[str] | Objects
+type Texts = Sequence[str] | Objects
 
 WORD = re.compile(r"\w+|[^\w\s.,]")
 BLOCK_ROWS = 2048

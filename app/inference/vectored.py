@@ -4,14 +4,14 @@ They live in `Values.texts`. Only this module knows how they hold their vectors;
 """
 
 from collections.abc import Iterable
-from typing import Any, Self, TypeAlias
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from app.arrays import Objects
 
-Raw: TypeAlias = NDArray[Any]  # Bytes for pixels, and float32 for embeddings.
+type Raw = NDArray[Any]  # Bytes for pixels, and float32 for embeddings.
 
 
 class Vectored(str):

@@ -39,7 +39,7 @@ class Candidate:
     algorithm: str
     params: Params
     preprocessing: Preprocessing
-    members: tuple["Candidate", ...] = ()
+    members: tuple[Candidate, ...] = ()
 
     @classmethod
     def of(

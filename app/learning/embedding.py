@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import TypeAlias
 
 import numpy as np
 
@@ -12,7 +11,7 @@ from app.inference.values import Values
 from app.learning.problem import Problem
 
 # The weights are large, so tasks are given a handle to them, and no fit holds them.
-Pretrained: TypeAlias = Callable[[], Encoder]
+type Pretrained = Callable[[], Encoder]
 
 
 def with_texts_embedded(problem: Problem, pretrained: Pretrained | None, earlier: Problem | None = None) -> Problem:

@@ -62,8 +62,12 @@ def _without_group(rows: Rows, group: int) -> Rows:
 
 
 def _standardising(matrix: Floats) -> Products:
-    """A column that is constant in training is scaled to nothing, so that no other value of it counts."""
-    scales = np.where(np.ptp(matrix, axis=0) > 0, matrix.std(axis=0), np.inf)
+    """A column that is constant in training is scaled to nothing, so that no other value of it counts.
+
+    One that is mostly zeros is scaled by its range: all share one prior, and a rare word or level must not look large.
+    """
+    ranges, is_rare = np.ptp(matrix, axis=0), 2 * np.count_nonzero(matrix, axis=0) < len(matrix)
+    scales = np.select([ranges == 0, is_rare], [np.inf, ranges], matrix.std(axis=0))
     return Products(np.arange(-1, matrix.shape[1])[:, None], np.append(0, matrix.mean(axis=0)), np.append(1, scales))
 
 

@@ -60,7 +60,7 @@ class Judge:
         dealt = deal(rows, BLOCKS, problem.seed)[checked]
         blocks = tuple(dealt == number for number in np.unique(dealt))
         rule = EVEN if recipe.algorithm == "baseline" and recipe.threshold is None else recipe.threshold
-        folds = tuple(map(slice, ends[:-1], ends[1:]))
+        folds = tuple(map(slice, ends[:-1], ends[1:], strict=True))
         return cls(rows.task, metric_named(recipe.metric, rows.task.name), rule, rows.y[checked], folds, blocks)
 
     def others(self, block: Bools) -> Bools:

@@ -4,7 +4,6 @@ import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import TypeAlias
 
 import numpy as np
 
@@ -14,9 +13,9 @@ from app.inference.tasks import Tagging, Task, TaskName
 from app.learning.outcomes import Counts, Outcomes, Ranking, Tally, ratio
 from app.learning.spans import OUTSIDE
 
-Scores: TypeAlias = dict[str, float | None]
-OfCounts: TypeAlias = Callable[[Counts], Floats]
-OfRanking: TypeAlias = Callable[[Ranking], Floats]
+Scores = dict[str, float | None]
+type OfCounts = Callable[[Counts], Floats]
+type OfRanking = Callable[[Ranking], Floats]
 
 
 @dataclass(frozen=True)
@@ -36,7 +35,7 @@ class Metric:
     def __call__(self, task: Task, y: Floats, outputs: Floats, weights: Floats | None = None) -> float:
         return self.measure(Tally(Outcomes(task, y, outputs), weights))
 
-    def __reduce__(self) -> tuple[Callable[[str], "Metric"], tuple[str]]:
+    def __reduce__(self) -> tuple[Callable[[str], Metric], tuple[str]]:
         return _by_name, (self.name,)
 
     def measure(self, tally: Tally) -> float:

@@ -1,6 +1,6 @@
 """Preprocessing as a caller asks for it. An option left null gets what suits the algorithm."""
 
-from typing import Annotated, Literal, Self, TypeAlias
+from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, JsonValue, PositiveFloat, model_validator
 
@@ -9,13 +9,13 @@ class Options(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
 
-ImputeMethod: TypeAlias = Literal["median", "mean", "most_frequent", "constant", "drop_rows", "none"]
-ScaleMethod: TypeAlias = Literal["standard", "minmax", "robust", "quantile", "none"]
-EncodeMethod: TypeAlias = Literal["onehot", "ordinal", "target", "mixed", "native"]
-TextMethod: TypeAlias = Literal["tfidf", "counts", "binary", "embedding"]
-OutlierMethod: TypeAlias = Literal["clip", "drop_rows"]
-SelectMethod: TypeAlias = Literal["variance", "correlation", "univariate", "stepwise", "l1", "importance"]
-ReduceMethod: TypeAlias = Literal["pca", "kernel_pca", "svd", "lda", "cca", "nystroem"]
+ImputeMethod = Literal["median", "mean", "most_frequent", "constant", "drop_rows", "none"]
+ScaleMethod = Literal["standard", "minmax", "robust", "quantile", "none"]
+EncodeMethod = Literal["onehot", "ordinal", "target", "mixed", "native"]
+TextMethod = Literal["tfidf", "counts", "binary", "embedding"]
+OutlierMethod = Literal["clip", "drop_rows"]
+SelectMethod = Literal["variance", "correlation", "univariate", "stepwise", "l1", "importance"]
+ReduceMethod = Literal["pca", "kernel_pca", "svd", "lda", "cca", "nystroem"]
 
 
 class Impute(Options):

@@ -27,7 +27,7 @@ class Counts:
     positive: int | None
 
     @classmethod
-    def of_two(cls, tp: Floats, fp: Floats, fn: Floats, tn: Floats) -> "Counts":
+    def of_two(cls, tp: Floats, fp: Floats, fn: Floats, tn: Floats) -> Counts:
         tp, fp, fn, tn = np.asarray(np.broadcast_arrays(tp, fp, fn, tn), np.float64)
         return cls(np.stack([tn, tp]), np.stack([tn + fn, tp + fp]), np.stack([tn + fp, tp + fn]), positive=1)
 
@@ -128,7 +128,7 @@ class Outcomes:
     def residuals(self) -> Floats:
         return np.asarray(self.y - self.outputs[:, 0])
 
-    def take(self, rows: Ints | Bools) -> "Outcomes":
+    def take(self, rows: Ints | Bools) -> Outcomes:
         groups = None if self.groups is None else self.groups[rows]
         spans = self.spans.take(rows) if isinstance(self.task, Tagging) else None
         return Outcomes(self.task, self.y[rows], self.outputs[rows], groups, spans)

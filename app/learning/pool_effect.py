@@ -17,6 +17,7 @@ from app.learning.study import Choice, Study
 from app.notices import Notice, readable
 
 TASKS = 5
+NEGLIGIBLE = 1e-3
 VERDICTS = {
     "better": ("unlabelled_rows_helped", "The unlabelled rows helped"),
     "worse": ("unlabelled_rows_hurt", "The unlabelled rows did harm, so the base alone is the better choice"),
@@ -40,9 +41,16 @@ def pool_effect(study: Study, choice: Choice) -> PoolEffect | None:
     outcomes, metrics = partial(Outcomes, judge.task, judge.y, groups=groups), METRICS[judge.task.name].values()
     found = differences(outcomes(ours.outputs), outcomes(theirs.outputs), [m for m in metrics if not m.on_labels])
     found |= differences(outcomes(ours.decided), outcomes(theirs.decided), [m for m in metrics if m.on_labels])
+    found = {name: _unless_negligible(change) for name, change in found.items()}
     offered = sample(problem.train.pool.usable(), int(str(candidate.params["max_unlabelled"])), problem.seed)
     verdict = found[judge.metric.name].verdict
     return PoolEffect(base=base.members[0].algorithm, rows=len(offered), verdict=verdict, metrics=found)
+
+
+def _unless_negligible(change: Difference) -> Difference:
+    """Two fits that are all but the same can still differ in one direction on every row."""
+    negligible = abs(change.difference or 0) < NEGLIGIBLE * abs(change.other or 0)
+    return change.model_copy(update={"verdict": "unclear"}) if negligible else change
 
 
 def effect_notice(effect: PoolEffect, metric: str, unlabelled: int) -> Notice:

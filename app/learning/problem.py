@@ -52,7 +52,7 @@ class Problem:
         """The row that each out-of-fold output is for, fold after fold."""
         return np.concatenate([np.empty(0, np.int64), *(fold.check for fold in self.folds)])
 
-    def with_folds(self, cv: CrossValidation) -> "Problem":
+    def with_folds(self, cv: CrossValidation) -> Problem:
         return replace(self, folds=make_folds(self.train, cv, self.seed, self.timeline), memo={})
 
 

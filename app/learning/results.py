@@ -78,13 +78,13 @@ class Card:
     best_simple: Member | None = None
     notations: dict[str, str] = field(default_factory=dict)
     self_training: PoolEffect | None = None
-    targets: tuple["Card", ...] = ()
+    targets: tuple[Card, ...] = ()
 
     @property
     def target_names(self) -> tuple[str, ...]:
         return (self.target,) if isinstance(self.target, str) else self.target
 
-    def of_target(self, target: str | None) -> "Card":
+    def of_target(self, target: str | None) -> Card:
         return (self.targets or (self,))[target_place(self.target_names, target)]
 
 
@@ -138,7 +138,7 @@ class Evidence:
         return pack(self)
 
     @staticmethod
-    def from_bytes(data: bytes, target: str | None = None) -> "Evidence":
+    def from_bytes(data: bytes, target: str | None = None) -> Evidence:
         each = open_evidence(data)
         return each[target_place([one.fitted.task.target.name for one in each], target)]
 

@@ -3,9 +3,7 @@
 from collections.abc import Callable
 from concurrent.futures import Future
 from functools import partial
-from typing import Protocol, TypeVar
-
-T = TypeVar("T")
+from typing import Protocol
 
 
 class Runner(Protocol):
@@ -20,13 +18,13 @@ class Runner(Protocol):
     def slots(self) -> int:
         """How many one-thread tasks can run at once."""
 
-    def share(self, value: T) -> Callable[[], T]:
+    def share[T](self, value: T) -> Callable[[], T]:
         """Store a large value once. The light handle gives it back inside tasks, its arrays mapped read-only."""
 
-    def submit(self, task: Callable[[], T], threads: int = 1) -> Future[T]:
+    def submit[T](self, task: Callable[[], T], threads: int = 1) -> Future[T]:
         """Run a task with its OpenMP and BLAS pools limited to `threads`."""
 
-    def kill(self, future: Future[T]) -> None:
+    def kill[T](self, future: Future[T]) -> None:
         """End a task now, whether it is waiting or running."""
 
 
@@ -39,10 +37,10 @@ class InlineRunner:
 
     slots = 1
 
-    def share(self, value: T) -> Callable[[], T]:
+    def share[T](self, value: T) -> Callable[[], T]:
         return partial(_same, value)
 
-    def submit(self, task: Callable[[], T], threads: int = 1) -> Future[T]:
+    def submit[T](self, task: Callable[[], T], threads: int = 1) -> Future[T]:
         future: Future[T] = Future()
         try:
             future.set_result(task())
@@ -50,9 +48,9 @@ class InlineRunner:
             future.set_exception(error)
         return future
 
-    def kill(self, future: Future[T]) -> None:
+    def kill[T](self, future: Future[T]) -> None:
         """Every task has ended by the time its future is seen."""
 
 
-def _same(value: T) -> T:
+def _same[T](value: T) -> T:
     return value

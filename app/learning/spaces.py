@@ -5,7 +5,6 @@ import random
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import product
-from typing import TypeAlias
 
 from pydantic import JsonValue
 
@@ -39,7 +38,7 @@ class Span:
         return list(dict.fromkeys(self.at(point / max(points - 1, 1)) for point in range(points)))
 
 
-Space: TypeAlias = dict[str, list[JsonValue] | Span]
+type Space = dict[str, list[JsonValue] | Span]
 
 
 def space_of(recipe: TuneRecipe, task: TaskName, limits: Limits) -> Space:

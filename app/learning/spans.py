@@ -43,7 +43,7 @@ class Spans:
         back = np.argsort(order)
         return cls(scheme.kinds, actual[back], predicted[back], found[back])
 
-    def take(self, rows: Ints | Bools) -> "Spans":
+    def take(self, rows: Ints | Bools) -> Spans:
         return Spans(self.kinds, self.actual[rows], self.predicted[rows], self.found[rows])
 
 

@@ -29,7 +29,7 @@ class Timeline:
     times: Floats
     gap: float
 
-    def take(self, rows: Ints) -> "Timeline":
+    def take(self, rows: Ints) -> Timeline:
         return Timeline(self.times[rows], self.gap)
 
 

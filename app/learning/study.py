@@ -4,7 +4,6 @@ import math
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, wait
 from dataclasses import dataclass
-from typing import TypeAlias, TypeVar
 
 import numpy as np
 from pydantic import JsonValue
@@ -21,10 +20,9 @@ from app.learning.results import Member
 from app.learning.rows import Rows
 from app.learning.runner import Runner
 
-T = TypeVar("T")
 POLL_SECONDS = 0.05
 # Given rows, a seed and a number of threads.
-Fit: TypeAlias = Callable[[Rows, int, int], Fitted]
+type Fit = Callable[[Rows, int, int], Fitted]
 
 
 @dataclass(frozen=True)
@@ -78,7 +76,7 @@ class Choice:
     best_simple: Member | None = None
 
 
-def within(runner: Runner, future: Future[T], seconds: float, doing: str) -> T:
+def within[T](runner: Runner, future: Future[T], seconds: float, doing: str) -> T:
     if not wait([future], None if math.isinf(seconds) else max(seconds, 0)).done:
         runner.kill(future)
         raise Failed("time_budget_exceeded", f"The time ran out while {doing}. Raise `time_budget_seconds`.")

@@ -1,11 +1,10 @@
 from collections.abc import Mapping, Sequence
-from typing import Annotated, Any, Generic, TypeVar
+from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field, StrictInt, StringConstraints
 
 from app.errors import Fault, Invalid
 
-T = TypeVar("T")
 MOST_FAULTS = 20
 WORDING = {"extra_forbidden": "There is no such field", "missing": "This is required"}
 
@@ -29,7 +28,7 @@ class Out(BaseModel):
     model_config = ConfigDict(from_attributes=True)
 
 
-class Page(Out, Generic[T]):
+class Page[T](Out):
     items: list[T]
     next: str | None = Field(description="Send as `cursor` for the next page; null on the last.")
 

@@ -1,5 +1,5 @@
 from datetime import datetime
-from typing import Literal, TypeAlias
+from typing import Literal
 
 from pydantic import Field, JsonValue
 
@@ -8,7 +8,7 @@ from app.notices import Notice
 from app.schemas.common import Out
 from app.schemas.exploring import Exploration
 
-JobState: TypeAlias = Literal["queued", "running", "succeeded", "failed", "cancelled"]
+JobState = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 
 
 def _absent(value: object) -> bool:

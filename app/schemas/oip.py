@@ -1,13 +1,13 @@
 """The Open Inference Protocol's bodies. It allows fields that a server does not know."""
 
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 from pydantic import BaseModel, Field, NonNegativeInt, SkipValidation
 
 from app.schemas.common import Out
 from app.schemas.predictions import ScoringOptions
 
-Datatype: TypeAlias = Literal[
+Datatype = Literal[
     "BOOL", "UINT8", "UINT16", "UINT32", "UINT64", "INT8", "INT16", "INT32", "INT64", "FP16", "FP32", "FP64", "BYTES"
 ]
 

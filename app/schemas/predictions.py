@@ -1,4 +1,4 @@
-from typing import Annotated, Literal, Self, TypeAlias
+from typing import Annotated, Literal, Self
 
 from pydantic import ConfigDict, Field, SkipValidation, model_validator
 
@@ -9,7 +9,7 @@ from app.schemas.common import In, ModelName, Out, VersionChoice
 from app.tables.columns import Label
 from app.tables.options import ReadOptions
 
-Cell: TypeAlias = float | str | bool | None
+Cell = float | str | bool | None
 Threshold = Annotated[
     float,
     Field(ge=0, le=1, description="With two classes: the probability above which the positive label is predicted."),

@@ -4,13 +4,10 @@ import asyncio
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from typing import TypeVar
 
 from app.compute.cores import usable_cores
 from app.errors import Unavailable
 from app.limits import MB
-
-T = TypeVar("T")
 
 MOST_THREADS = 2  # Each that waits for the GIL delays the event loop.
 WAITING_BYTES = 64 * MB
@@ -42,5 +39,5 @@ class Backlog:
         self.waiting = Room(WAITING_BYTES)
         self._threads = ThreadPoolExecutor(min(MOST_THREADS, usable_cores()), thread_name_prefix="predict")
 
-    async def in_thread(self, work: Callable[[], T]) -> T:
+    async def in_thread[T](self, work: Callable[[], T]) -> T:
         return await asyncio.get_running_loop().run_in_executor(self._threads, work)

@@ -1,6 +1,6 @@
 """A dataset's profile, drawn."""
 
-from typing import Literal, TypeAlias
+from typing import Literal
 
 from app.errors import Fault, Invalid, NotFound
 from app.learning.reports.plots.table import render
@@ -11,7 +11,7 @@ from app.storage import Storage
 from app.tables import table as tables
 from app.tables.profile import profile
 
-DatasetPlot: TypeAlias = Literal["histogram", "against_target", "correlations"]
+DatasetPlot = Literal["histogram", "against_target", "correlations"]
 
 
 def plot(context: Context, dataset_id: str, name: DatasetPlot, column: str | None, target: str | None) -> bytes:

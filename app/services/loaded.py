@@ -50,7 +50,7 @@ class Loaded:
         self._lock = threading.Lock()
         self._loaders = ThreadPoolExecutor(LOADS_AT_ONCE, thread_name_prefix="load")
 
-    def __reduce__(self) -> tuple[Callable[[Storage, int], "Loaded"], tuple[Storage, int]]:
+    def __reduce__(self) -> tuple[Callable[[Storage, int], Loaded], tuple[Storage, int]]:
         return _of_this_process, (self._storage, self._budget_mb)
 
     def __len__(self) -> int:

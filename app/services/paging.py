@@ -2,15 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 from sqlalchemy import Select
 from sqlalchemy.orm import InstrumentedAttribute, Session
 
 from app.errors import Invalid
 from app.schemas.common import Page
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -19,7 +17,7 @@ class Paging:
     cursor: str | None = None
 
 
-def page(
+def page[T](
     session: Session,
     query: Select[Any],
     key: InstrumentedAttribute[Any],

@@ -207,7 +207,7 @@ def as_array(cells: Cells) -> pa.Array | pa.ChunkedArray:
     if kinds and kinds <= {int, float}:
         try:
             return pa.array(cells)
-        except (pa.ArrowInvalid, OverflowError):
+        except pa.ArrowInvalid, OverflowError:
             pass  # Too large to be held exactly.
     return pa.array([cell if isinstance(cell, str) else _id_text(cell) for cell in cells], pa.string())
 

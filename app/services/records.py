@@ -1,7 +1,5 @@
 """Finding and deleting records by id."""
 
-from typing import TypeVar
-
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
@@ -9,10 +7,8 @@ from app.errors import Conflict, NotFound
 from app.models import Hold, Record
 from app.services import idempotency
 
-R = TypeVar("R", bound=Record)
 
-
-def find(session: Session, kind: type[R], record_id: str, lock: bool = False) -> R:
+def find[R: Record](session: Session, kind: type[R], record_id: str, lock: bool = False) -> R:
     record = None if "\0" in record_id else session.get(kind, record_id, with_for_update=lock or None)
     if record is None:
         noun = kind.__name__.lower()
@@ -20,7 +16,7 @@ def find(session: Session, kind: type[R], record_id: str, lock: bool = False) ->
     return record
 
 
-def remove(session: Session, kind: type[R], record_id: str) -> R:
+def remove[R: Record](session: Session, kind: type[R], record_id: str) -> R:
     """Refuses what a job needs. Once the transaction has ended, call `storage.discard(record.folder)`."""
     record = find(session, kind, record_id, lock=True)
     if job_id := session.scalar(select(Hold.job_id).where(Hold.record_id == record_id).limit(1)):

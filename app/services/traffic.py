@@ -8,7 +8,6 @@ from bisect import bisect_left
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TypeAlias
 
 import orjson
 import psutil
@@ -21,9 +20,9 @@ BOUNDS = (0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.25,
 SECONDS, ROWS = len(BOUNDS), len(BOUNDS) + 1
 
 # Method, route, status, and the model and version where the request was a prediction.
-Series: TypeAlias = tuple[str, str, int, str | None, int | None]
+type Series = tuple[str, str, int, str | None, int | None]
 # Requests within each bound and beyond the one before, then total seconds, then total rows.
-Counts: TypeAlias = list[float]
+type Counts = list[float]
 
 log = logging.getLogger(__name__)
 

@@ -5,7 +5,6 @@ import reprlib
 from collections.abc import Sequence
 from datetime import date, time, timedelta
 from decimal import Decimal
-from typing import TypeAlias
 from uuid import UUID
 
 import numpy as np
@@ -15,8 +14,8 @@ import pyarrow.compute as pc
 from app.arrays import Bools, Floats, Ints
 from app.tables.images import bytes_as_text
 
-Arrow: TypeAlias = pa.Array | pa.ChunkedArray
-Cells: TypeAlias = Sequence[object] | pa.Array | pa.ChunkedArray
+type Arrow = pa.Array | pa.ChunkedArray
+type Cells = Sequence[object] | pa.Array | pa.ChunkedArray
 
 ARROW = (pa.Array, pa.ChunkedArray)
 BLANKS = ("", "?")

@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import cached_property
-from typing import Any, TypeAlias, TypeVar
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -33,8 +33,7 @@ from app.tables.cells import Cells as Cells
 from app.tables.dates import EARLIEST, LATEST, parse_date, parse_dates, show_date, to_seconds
 from app.tables.numerals import LARGEST, parse_number, parse_numbers
 
-T = TypeVar("T")
-Label: TypeAlias = str | int | float | bool
+Label = str | int | float | bool
 
 BOOLEAN_PAIRS = (("false", "true"), ("no", "yes"), ("off", "on"), ("n", "y"), ("f", "t"), ("0", "1"))
 TRUTH = {word: float(truth) for pair in BOOLEAN_PAIRS for truth, word in enumerate(pair)}
@@ -210,7 +209,7 @@ class Column:
             return parse_dates(cells, self.date_order)
         return None
 
-    def _read_each(self, read: Callable[[Any], T], cells: Cells, rows: Ints | None = None) -> tuple[Ints, list[T]]:
+    def _read_each[T](self, read: Callable[[Any], T], cells: Cells, rows: Ints | None = None) -> tuple[Ints, list[T]]:
         """Reads each distinct cell. `rows` are the cells' row numbers, where they are not 0, 1, 2..."""
         try:
             positions, distinct = _distinct(cells)

@@ -60,7 +60,7 @@ def parse_date(text: str, order: str | None, date_format: str | None = None) -> 
 def by_format(text: str, date_format: str) -> datetime | None:
     try:
         moment = datetime.strptime(text, date_format)  # noqa: DTZ007 (the zone is set below)
-    except (ValueError, re.error):
+    except ValueError, re.error:
         return None
     return moment.replace(tzinfo=moment.tzinfo or UTC)
 

@@ -4,7 +4,6 @@ import math
 from collections.abc import Callable
 from dataclasses import replace
 from statistics import median_low
-from typing import TypeVar
 
 import pyarrow as pa
 
@@ -16,7 +15,6 @@ from app.tables.guards import check_image_count
 from app.tables.image_folders import FILE, SPLIT
 from app.tables.table import Table
 
-T = TypeVar("T")
 SIDE = 32
 MOST_PIXELS_READ = SIDE * SIDE
 
@@ -36,7 +34,7 @@ def surveyed(column: Column, cells: pa.ChunkedArray, files: pa.ChunkedArray | No
     positions, texts = column.read_distinct(cells)
     check_image_count(len(texts), limits)
 
-    def each(read: Callable[[str], T]) -> list[T]:
+    def each[T](read: Callable[[str], T]) -> list[T]:
         results = []
         for position, text in enumerate(texts):
             try:

@@ -6,7 +6,6 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import TypeAlias
 from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile, ZipInfo
 
 import pyarrow as pa
@@ -19,7 +18,7 @@ from app.tables.guards import check_image_count, unreadable
 from app.tables.images import FORMATS, HEAD_BYTES, is_image
 from app.tables.options import ReadOptions
 
-Folders: TypeAlias = tuple[str, ...]
+type Folders = tuple[str, ...]
 
 IMAGE, LABEL, SPLIT, FILE = "image", "label", "split", "file"
 UNLABELLED = ("unlabelled", "unlabeled")

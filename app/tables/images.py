@@ -46,7 +46,7 @@ def holds_image(text: str) -> bool:
         return False
 
 
-def opened(text: str, most_pixels: int) -> "Image":
+def opened(text: str, most_pixels: int) -> Image:
     """Reads the header alone. Like all below, it raises ValueError with the reason."""
     from PIL import Image
 
@@ -64,7 +64,7 @@ def opened(text: str, most_pixels: int) -> "Image":
     return image
 
 
-def as_seen(image: "Image", side: int) -> "Image":
+def as_seen(image: Image, side: int) -> Image:
     """As a viewer shows its first frame: upright, on white, in eight bits of grey or of colour.
 
     A JPEG is decoded at a fraction of its size, which is far quicker, where that leaves twice `side` each way.
@@ -87,7 +87,7 @@ def as_seen(image: "Image", side: int) -> "Image":
     raise ValueError("Its pixels are floating-point numbers, which have no set range. Save it with 8 or 16 bits.")
 
 
-def has_colour(image: "Image") -> bool:
+def has_colour(image: Image) -> bool:
     return image.mode == "RGB" and image.tobytes() != image.getchannel(0).convert("RGB").tobytes()
 
 

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise, zip_longest
 from statistics import median_high
-from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -20,7 +19,7 @@ from app.tables.dates import parse_date
 from app.tables.numerals import parse_number
 from app.tables.subtotals import TOTAL_WORDS, find_sums
 
-Row: TypeAlias = Sequence[str]
+type Row = Sequence[str]
 
 HEAD_ROWS = 60  # How many rows are looked at to find the header.
 _MOST_COMPARED = 60  # And how many columns.

@@ -48,7 +48,7 @@ def check_sheet(data: bytes, name: str, limits: Limits) -> None:
 def _part_of(archive: zipfile.ZipFile, name: str) -> str | None:
     try:
         book, links = (ElementTree.fromstring(archive.read(f"xl/{part}")) for part in _INDEXES)
-    except (KeyError, ElementTree.ParseError):
+    except KeyError, ElementTree.ParseError:
         return None
     sheets = [sheet for sheet in book.iterfind(".//{*}sheet") if sheet.get("name") == name]
     ids = {value for sheet in sheets for key, value in sheet.items() if key.endswith("}id")}

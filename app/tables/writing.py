@@ -3,7 +3,7 @@
 import io
 from collections.abc import Callable, Iterable
 from itertools import chain
-from typing import IO, Any, Literal, TypeAlias
+from typing import IO, Any, Literal
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 
 from app.tables.cells import Arrow, is_text, plain
 
-Format: TypeAlias = Literal["csv", "parquet", "arrow"]
+Format = Literal["csv", "parquet", "arrow"]
 
 MEDIA_TYPES: dict[Format, str] = {
     "csv": "text/csv",

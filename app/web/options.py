@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache
-from typing import Any, TypeAlias
+from typing import Any
 
 from pydantic import BaseModel
 
@@ -16,7 +16,7 @@ from app.learning.options import Preprocessing
 from app.learning.recipe import CrossValidation, Search
 from app.web.wording import cell
 
-Schema: TypeAlias = Mapping[str, Any]
+type Schema = Mapping[str, Any]
 SIGNS = {"minimum": "≥", "exclusiveMinimum": ">", "maximum": "≤", "exclusiveMaximum": "<"}
 
 

@@ -86,7 +86,7 @@ class Attempt:
     def _succeed(self, commit: Outcome | Commit) -> None:
         try:
             queue.succeed(self._context, self.job, self._journal.rest(), commit)
-        except (Lost, DatabaseDown):
+        except Lost, DatabaseDown:
             raise
         except Exception as error:
             self._fail(error)

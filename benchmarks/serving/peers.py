@@ -3,6 +3,7 @@
 import json
 import shutil
 import subprocess
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from importlib.metadata import version
@@ -38,9 +39,9 @@ class Peer:
     batching: tuple[bool, ...] = (False,)
 
 
-def _programs(name: str, *packages: str) -> Path:
+def _programs(name: str, *packages: str, python: str = sys.executable) -> Path:
     same = [f"{library}=={version(library)}" for library in ("scikit-learn", "lightgbm")]
-    return environment(name, [name, *packages, *same, "pandas", "uvloop", "httptools"])
+    return environment(name, [name, *packages, *same, "pandas", "uvloop", "httptools"], python=python)
 
 
 def _fastapi(folder: Path, port: int, batching: bool) -> Launch:
@@ -54,7 +55,8 @@ def _mlserver(folder: Path, port: int, batching: bool) -> Launch:
     model = {"name": "model", "implementation": "mlserver_sklearn.SKLearnModel", "parameters": {"uri": "model.joblib"}}
     model |= {"max_batch_size": 32, "max_batch_time": 0.005} if batching else {}
     (folder / "model-settings.json").write_text(json.dumps(model))
-    return [_programs("mlserver", "mlserver-sklearn", "pandas<3") / "mlserver", "start", folder], QUIET
+    programs = _programs("mlserver", "mlserver-sklearn", "pandas<3", python="python3.12")  # The newest that it takes.
+    return [programs / "mlserver", "start", folder], QUIET
 
 
 def _bentoml(folder: Path, port: int, batching: bool) -> Launch:

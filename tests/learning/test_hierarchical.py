@@ -1,5 +1,7 @@
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from scipy.optimize import minimize
 from scipy.stats import multivariate_normal
 
@@ -159,3 +161,21 @@ def test_served_an_unseen_or_null_group_gets_the_population_with_wider_intervals
     assert explained["output"] == pytest.approx(known)
     assert ok(api.post("/evaluate", json={"model": "m", "dataset": dataset}))["metrics"]["rmse"] < 2.5
     assert "population" in api.get("/models/m/versions/1/plots/groups.svg").text
+
+
+@settings(max_examples=25, derandomize=True, deadline=None)
+@given(st.integers(2, 12), st.integers(1, 6), st.sampled_from([0, 1e-9, 1, 1e9]), st.sampled_from([0, 1]))
+def test_any_small_panel_gets_finite_intervals_around_its_predictions(groups, size, scale, noise):
+    rng = np.random.default_rng([groups, size])
+    shop = np.repeat(np.arange(groups), size + 1)[1:]
+    x = rng.normal(size=len(shop))
+    y = scale * (x + shop + noise * rng.standard_cauchy(len(shop)))
+    y[0] += not scale
+    table = table_of(shop_id=shop, x=x, twice=2 * x, of_shop=shop % 3, y=y)
+
+    bundle = learn(table, NAME, task="regression", split={"test_size": 0}, **BY_ID).bundle
+
+    values = bundle.signature.read_columns({name: [1, 99, None] for name in bundle.signature.names}, 3)
+    (low, high), mean = bundle.predictor.bounds(values, 0.9).T, bundle.predictor.predict(values)[:, 0]
+    assert np.isfinite([low, high]).all()
+    assert ((low < mean) & (mean < high)).all()

@@ -3,7 +3,7 @@ import pytest
 from sklearn.datasets import load_digits
 
 from app.inference.values import Values
-from app.inference.vectored import Vectored
+from app.inference.vectored import Vectored, vectors_of
 from app.learning.candidates import Candidate
 from app.learning.fitting import fit
 from app.learning.self_training import noised
@@ -112,10 +112,10 @@ def test_noise_swaps_its_share_of_pixels_and_leaves_a_missing_image_missing():
             np.zeros((51, 1)), {0: np.array(["", *[Vectored.of("image", np.full(64, shade, np.uint8))] * 50], object)}
         )
 
-    [missing, *noisy] = noised(images(0), images(1), 0.3, np.random.default_rng(0)).texts[0]
+    noisy = noised(images(0), images(1), 0.3, np.random.default_rng(0)).texts[0]
 
-    assert missing == ""
-    assert np.mean([list(image.vector) for image in noisy]) == pytest.approx(0.3, abs=0.03)
+    assert noisy[0] == ""
+    assert vectors_of(noisy).mean() == pytest.approx(0.3, abs=0.03)
 
 
 def test_a_refit_learns_from_the_whole_pool_with_weights_and_groups():

@@ -81,6 +81,6 @@ def test_damaged_tensors_are_read_or_refused_and_never_crash(request_, changes, 
     try:
         rows = parsed(inputs, blob[:at] + patch + blob[end:], data.draw(st.sampled_from([0, 0, 0, -1, 1])))
         values = SIGNATURE.read_columns({name: rows.column(name) for name in SIGNATURE.names}, rows.count)
-    except (Invalid, Malformed):
+    except Invalid, Malformed:
         return
     assert len(values.numbers) == inputs[0]["shape"][0]

@@ -120,9 +120,7 @@ def _contributions(explanation: dict[str, Any]) -> None:
     display.table(["column", scale], rows)
 
 
-def _send(
-    server: Server, route: str, source: str, query: dict[str, Any], accept: str = "application/json"
-) -> "Response":
+def _send(server: Server, route: str, source: str, query: dict[str, Any], accept: str = "application/json") -> Response:
     with opened(source) as file:
         headers = {"Content-Type": "application/octet-stream", "Accept": accept}
         return server.send("POST", route, params=query, headers=headers, content=file)

@@ -59,7 +59,7 @@ class Server:
             trust_env=not local,
         )
 
-    def send(self, method: str, *path: object, **options: Any) -> "Response":
+    def send(self, method: str, *path: object, **options: Any) -> Response:
         """Each part of the path is escaped, and query options that are None are left out."""
         import httpx
 

@@ -6,7 +6,7 @@ No kernel uses BLAS or reorders a sum, so a row's answer is the same, to the bit
 import math
 from collections.abc import Callable
 from enum import Enum
-from typing import TYPE_CHECKING, Any, Protocol, TypeAlias, TypeVar, cast
+from typing import TYPE_CHECKING, Any, Protocol, cast
 
 import numba
 import numpy as np
@@ -18,12 +18,9 @@ from app.inference.packing import packable
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
-Matrix: TypeAlias = "Floats | csr_array"
-Bytes: TypeAlias = NDArray[np.uint8]
-Indices: TypeAlias = NDArray[np.uint32]  # Unsigned, so that Numba adds no test for negative positions.
-
-F = TypeVar("F", bound=Callable[..., object])
-S = TypeVar("S", bound=np.generic)
+type Matrix = Floats | csr_array
+type Bytes = NDArray[np.uint8]
+type Indices = NDArray[np.uint32]  # Unsigned, so that Numba adds no test for negative positions.
 
 
 class Scorer(Protocol):
@@ -31,20 +28,20 @@ class Scorer(Protocol):
         """One row of outputs for each row: a probability a class, or one value."""
 
 
-def kernel(function: F) -> F:
+def kernel[F: Callable[..., object]](function: F) -> F:
     return cast(F, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
 
 
-def inlined(function: F) -> F:
+def inlined[F: Callable[..., object]](function: F) -> F:
     return cast(F, numba.njit(inline="always")(function))
 
 
-def plain(array: NDArray[Any], dtype: type[S]) -> NDArray[S]:
+def plain[S: np.generic](array: NDArray[Any], dtype: type[S]) -> NDArray[S]:
     """Numba compiles again for each type, order and read-only flag, so kernels are given one kind of array."""
     return array if array.flags.carray and array.dtype == dtype else np.array(array, dtype, order="C")
 
 
-def sparse_parts(matrix: "csr_array") -> tuple[NDArray[np.int32], NDArray[np.int32], Floats]:
+def sparse_parts(matrix: csr_array) -> tuple[NDArray[np.int32], NDArray[np.int32], Floats]:
     return plain(matrix.indptr, np.int32), plain(matrix.indices, np.int32), plain(matrix.data, np.float64)
 
 

@@ -1,7 +1,6 @@
 """The columns that trees split on, as their kernels read them from a dense or a sparse matrix."""
 
 from collections.abc import Callable
-from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,7 +11,7 @@ from app.inference.scorers.base import Indices, Matrix, kernel, plain, require, 
 SPARSE_BLOCK_ROWS = 256
 
 # Given a dense matrix and where each used column is in it, a kernel adds its trees to the sums.
-AddTrees: TypeAlias = Callable[[Floats, Indices, Floats], None]
+type AddTrees = Callable[[Floats, Indices, Floats], None]
 
 
 class UsedColumns:

@@ -53,7 +53,7 @@ class _Lanes:
         return FIRST_LANE + self.count - len(tables)
 
 
-def prepare(trees: "Trees", places: NDArray[np.int32]) -> AddTrees:
+def prepare(trees: Trees, places: NDArray[np.int32]) -> AddTrees:
     steps = np.empty((len(places), 4), np.uint32)  # Offsets of the lane and both children, then mask and bound.
     lanes = _Lanes()
     set_starts = np.cumsum(trees.set_sizes) - trees.set_sizes

@@ -31,7 +31,7 @@ NODE = np.dtype([("value", np.float64), ("slot", np.uint32), ("left", np.uint32)
 BY_SET = 2**31
 
 
-def prepare(trees: "Trees", places: NDArray[np.int32]) -> AddTrees:
+def prepare(trees: Trees, places: NDArray[np.int32]) -> AddTrees:
     count, splits = len(trees.sizes), len(places)
     by_set = np.flatnonzero(trees.set_sizes)
     sizes = trees.set_sizes[by_set]

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from itertools import groupby, repeat
 from operator import itemgetter
-from typing import TypeAlias
 
 import numpy as np
 
@@ -91,8 +90,12 @@ class Wording:
     def codes(self, reading: Reading) -> Ints:
         find, forms = self._codes.get, reading.forms(self.source, self.form)
         unknown = repeat(len(self.keys))
-        otherwise = map(find, reading.forms(self.source, self.fallback), unknown) if self.fallback else unknown
-        return np.fromiter(map(find, forms, otherwise), np.int64, len(forms))[reading.positions(self.source)]
+        otherwise = (
+            map(find, reading.forms(self.source, self.fallback), unknown, strict=False) if self.fallback else unknown
+        )
+        return np.fromiter(map(find, forms, otherwise, strict=False), np.int64, len(forms))[
+            reading.positions(self.source)
+        ]
 
 
 @packable
@@ -112,7 +115,7 @@ class Binning:
         return np.asarray(self.edges.searchsorted(reading.values.numbers[:, self.source]))
 
 
-Template: TypeAlias = Wording | Binning
+type Template = Wording | Binning
 
 
 @packable

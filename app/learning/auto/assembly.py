@@ -35,7 +35,7 @@ class Compiled:
     def compile(self, probes: Values) -> Predictor:
         return self.predictor
 
-    def as_fit(self, rows: Rows, seed: int, threads: int) -> "Compiled":
+    def as_fit(self, rows: Rows, seed: int, threads: int) -> Compiled:
         return self
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Annotated, Any, TypeAlias
+from typing import Annotated, Any
 
 import numpy as np
 from pydantic import Field, JsonValue
@@ -13,8 +13,8 @@ from app.inference.tasks import TaskName
 from app.learning.options import Preprocessing
 from app.learning.recipe import Range
 
-Params: TypeAlias = dict[str, JsonValue]
-Space: TypeAlias = Mapping[str, list[JsonValue] | Range]
+Params = dict[str, JsonValue]
+type Space = Mapping[str, list[JsonValue] | Range]
 
 Positive = Annotated[float, Field(gt=0)]
 NonNegative = Annotated[float, Field(ge=0)]

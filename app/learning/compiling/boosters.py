@@ -84,7 +84,7 @@ def xgboost(estimator: Any) -> Trees | None:
         return None
     model = booster["model"]
     end = model["iteration_indptr"][int(learner["attributes"].get("best_iteration", -2)) + 1]
-    trees = list(map(_xgboost_nodes, model["trees"][:end], model["tree_info"]))
+    trees = list(map(_xgboost_nodes, model["trees"][:end], model["tree_info"], strict=False))
     base = np.array(orjson.loads(learner["learner_model_param"]["base_score"]), np.float64).ravel()
     bias = np.log(base / (1 - base)) if link is Link.LOGISTIC else np.log(base) if link is Link.EXP else base
     width = max(model["tree_info"]) + 1

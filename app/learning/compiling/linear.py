@@ -61,4 +61,4 @@ def naive_bayes(estimator: Any) -> Linear:
 def network(estimator: Any) -> Network:
     last = Link.LOGISTIC if estimator.out_activation_ == "logistic" else ACTIVATIONS[estimator.out_activation_]
     links = [ACTIVATIONS[estimator.activation]] * (len(estimator.coefs_) - 1) + [last]
-    return Network(tuple(map(Linear, estimator.coefs_, estimator.intercepts_, links)))
+    return Network(tuple(map(Linear, estimator.coefs_, estimator.intercepts_, links, strict=True)))

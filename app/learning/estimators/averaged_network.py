@@ -4,7 +4,6 @@ import math
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,7 +13,7 @@ from app.inference.scorers import Linear, Link, Network
 from app.learning.catalogue.entry import Lesson
 from app.learning.estimators.base import Composed
 
-Singles: TypeAlias = NDArray[np.float32]
+type Singles = NDArray[np.float32]
 # Each is one Newton-Schulz step; together they take all but the smallest singular values near to 1.
 ORTHOGONALISING = ((8.2, -23.6, 17.3), (4.1, -2.95, 0.545), (3.95, -2.9, 0.55), (3.3, -2.49, 0.51))
 WARM_UP_STEPS = 10
@@ -44,7 +43,7 @@ class AveragedNetwork(Composed):
             if epoch >= 1.5 * self.best_iteration_ + 4:
                 break
         links = [*[Link.RELU] * self.depth, link]
-        return Network(tuple(map(Linear, kept[::2], kept[1::2], links)))
+        return Network(tuple(map(Linear, kept[::2], kept[1::2], links, strict=True)))
 
     def _epochs(self, lesson: Lesson, link: Link) -> Iterator[list[Singles]]:
         rng, started = np.random.default_rng(self.random_state), time.monotonic()

@@ -4,7 +4,6 @@ This is the recursive feature machine of Radhakrishnan, Beaglehole, Pandit and B
 """
 
 from dataclasses import dataclass
-from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,7 +13,7 @@ from app.inference.scorers import Kernel, Linear, Link
 from app.learning.catalogue.entry import Lesson
 from app.learning.estimators.base import Composed
 
-Singles: TypeAlias = NDArray[np.float32]
+type Singles = NDArray[np.float32]
 ALPHAS: tuple[float, ...] = (0.003, 0.02, 0.1, 0.4, 1.5)
 TRIAL_ROWS = 1200
 GRADIENT_ROWS = 400

@@ -9,7 +9,7 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
@@ -38,7 +38,7 @@ class Place(NamedTuple):
     word: str | None = None
 
 
-Change: TypeAlias = dict[Place, float]  # A word's value is unused: it goes if the text has it, and else is added.
+type Change = dict[Place, float]  # A word's value is unused: it goes if the text has it, and else is added.
 
 
 @dataclass(frozen=True)

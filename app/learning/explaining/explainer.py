@@ -70,7 +70,7 @@ class Explainer:
 
     @cached_property
     def domains(self) -> list[Domain]:
-        return list(map(Domain.of, self.inputs, self.fitted.values.numbers.T))
+        return list(map(Domain.of, self.inputs, self.fitted.values.numbers.T, strict=True))
 
     @cached_property
     def words(self) -> dict[int, WordIndex]:

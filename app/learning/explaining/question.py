@@ -1,13 +1,13 @@
 """What a caller asks about some rows."""
 
-from typing import Annotated, Any, Literal, Self, TypeAlias
+from typing import Annotated, Any, Literal, Self
 
 import orjson
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
 from app.tables.columns import Label
 
-MethodName: TypeAlias = Literal["contributions", "surrogate", "rule", "counterfactual", "what_if", "similar"]
+MethodName = Literal["contributions", "surrogate", "rule", "counterfactual", "what_if", "similar"]
 WITH_OPTIONS = ("rule", "counterfactual", "what_if", "similar")
 
 

@@ -1,6 +1,6 @@
 """The shapes of explanations."""
 
-from typing import Literal, TypeAlias
+from typing import Literal
 
 from pydantic import BaseModel, Field
 
@@ -8,8 +8,8 @@ from app.learning.reports.shapes import Shape
 from app.notices import Notice
 from app.tables.columns import Label
 
-Scale: TypeAlias = Literal["target", "probability", "log_odds", "class_score"]
-Operator: TypeAlias = Literal[">", "<=", "=", "is missing", "has the word"]
+Scale = Literal["target", "probability", "log_odds", "class_score"]
+Operator = Literal[">", "<=", "=", "is missing", "has the word"]
 
 
 class SurrogateTerm(Shape):

@@ -2,7 +2,7 @@
 
 import json
 from dataclasses import dataclass
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 from pydantic import Field, JsonValue, PositiveFloat, ValidationError
 
@@ -11,7 +11,7 @@ from app.learning.exploring.plan import MethodName, Plan
 from app.learning.options import Options
 from app.tables.columns import ColumnType
 
-Family: TypeAlias = Literal["clusters", "maps", "outliers", "rules"]
+Family = Literal["clusters", "maps", "outliers", "rules"]
 NARROW = 50
 ELSEWHERE = {
     "n_clusters": " Set `k` instead.",

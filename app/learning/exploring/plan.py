@@ -1,6 +1,6 @@
 """What a caller asks of an exploration. The same plan on the same table gives the same findings."""
 
-from typing import Annotated, Literal, Self, TypeAlias
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, JsonValue, StrictInt, model_validator
 
@@ -9,7 +9,7 @@ from app.learning.options import Options, Preprocessing
 MOST_CLUSTERS = 50
 USUAL_KS = range(2, 11)
 
-MethodName: TypeAlias = Literal[
+MethodName = Literal[
     "kmeans",
     "hierarchical",
     "mixture",

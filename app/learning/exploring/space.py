@@ -57,7 +57,7 @@ class Space:
             whole[block] = extend(self.matrix_of(block))
         return whole
 
-    def then(self, step: Step) -> "Space":
+    def then(self, step: Step) -> Space:
         features = replace(self.features, steps=(*self.features.steps, step))
         return replace(self, features=features, matrix=step.apply(self.matrix))
 

@@ -1,6 +1,6 @@
 """The shapes of scores and evaluations. They are sent and stored as they are, with null for what is undefined."""
 
-from typing import Literal, TypeAlias
+from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -9,8 +9,8 @@ from app.learning.metrics import Scores
 from app.notices import Notice
 from app.tables.columns import Label
 
-Interval: TypeAlias = tuple[float, float]
-Series: TypeAlias = list[float | None]
+Interval = tuple[float, float]
+Series = list[float | None]
 
 
 class Shape(BaseModel):

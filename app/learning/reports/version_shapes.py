@@ -109,7 +109,7 @@ class Branch(Shape):
     prediction: Label
     probability: float | None
     share: float = Field(description="The share of the training rows that come this way.")
-    children: list["Branch"]
+    children: list[Branch]
     cut_short: bool = Field(description="The tree goes on below, deeper than a report shows.")
 
 

@@ -70,7 +70,7 @@ def digest(loaded: Loaded, waiting: Sequence[Waiting]) -> Digest:
         if capture.watch.settings.log:
             try:
                 logged += _log_rows(loaded.get(ref).bundle, capture, item, records, shadowed)
-            except (FitserveError, ValueError, TypeError):  # One request must not hold up the rest.
+            except FitserveError, ValueError, TypeError:  # One request must not hold up the rest.
                 made.unlogged[ref.id] = made.unlogged.get(ref.id, 0) + capture.count
     made.pages = [pickle.dumps(logged[start : start + PAGE_ROWS]) for start in range(0, len(logged), PAGE_ROWS)]
     return made

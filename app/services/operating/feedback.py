@@ -4,7 +4,6 @@ import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import islice
-from typing import TypeAlias
 
 import numpy as np
 import orjson
@@ -33,7 +32,7 @@ from app.storage import Storage
 from app.tables import table as tables
 from app.tables.cells import Cells, plain, quote
 
-Found: TypeAlias = Row[str, str, str, float]
+type Found = Row[str, str, str, float]
 
 SHOWN_IDS = 100
 LIVE_ROWS, LIVE_VERSIONS = 50_000, 10

@@ -5,7 +5,6 @@ import pickle
 import random
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import TypeAlias
 
 import numpy as np
 
@@ -24,7 +23,7 @@ SAMPLED_SHARE = 1 / 16
 FEWEST_SAMPLED, MOST_SAMPLED, SAMPLED_CELLS = 200, 2000, 50_000
 SHADOWED_ROWS = 2000
 
-Headers: TypeAlias = Iterable[tuple[bytes, bytes]]
+type Headers = Iterable[tuple[bytes, bytes]]
 
 _generator = np.random.default_rng()
 

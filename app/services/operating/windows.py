@@ -5,7 +5,6 @@ import threading
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import TypeAlias
 
 import numpy as np
 from sqlalchemy import select
@@ -22,7 +21,7 @@ PAGE_BYTES = 2**19
 DRIFT, UNLOGGED = "drift", "unlogged"
 KEY = ("version_id", "topic", "start", "writer")
 
-Key: TypeAlias = tuple[str, str, int]
+type Key = tuple[str, str, int]
 
 
 @dataclass(slots=True)

@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from codecs import BOM_UTF8
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, TypeAlias, TypeVar
+from typing import Any
 
 import orjson
 from pydantic import BaseModel, ValidationError
@@ -22,9 +22,8 @@ from app.tables.options import ReadOptions
 from app.tables.reading import read_cells
 
 JSON = "application/json"
-M = TypeVar("M", bound=BaseModel)
 
-Address: TypeAlias = tuple[str, int | str | None]  # A model, and the choice of its version.
+type Address = tuple[str, int | str | None]  # A model, and the choice of its version.
 
 
 @dataclass(slots=True)
@@ -77,7 +76,7 @@ def dumps(value: object) -> bytes:
     return orjson.dumps(value, text_of, orjson.OPT_SERIALIZE_NUMPY)
 
 
-def validated(shape: type[M], fields: object) -> M:
+def validated[M: BaseModel](shape: type[M], fields: object) -> M:
     try:
         checked: M = shape.__pydantic_validator__.validate_python(fields)
     except ValidationError as error:

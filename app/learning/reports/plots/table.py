@@ -4,18 +4,15 @@ import pkgutil
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
-from typing import Generic, TypeVar
 
 from app.errors import NotFound, suggestion
 from app.learning.exploring.shapes import Charted
 from app.learning.reports.shapes import Evaluation, Scorecard
 from app.learning.reports.version_shapes import Report
 
-S = TypeVar("S", contravariant=True)
-
 
 @dataclass(frozen=True)
-class Plot(Generic[S]):
+class Plot[S]:
     drawing: str
     needs: Callable[[S], object]
 
@@ -58,11 +55,11 @@ EXPLORATION_PLOTS: dict[str, Plot[Charted]] = {
 }
 
 
-def plot_names(plots: Mapping[str, Plot[S]], subject: S) -> list[str]:
+def plot_names[S](plots: Mapping[str, Plot[S]], subject: S) -> list[str]:
     return [name for name, plot in plots.items() if plot.needs(subject)]
 
 
-def draw(plots: Mapping[str, Plot[S]], subject: S, name: str) -> bytes:
+def draw[S](plots: Mapping[str, Plot[S]], subject: S, name: str) -> bytes:
     names = plot_names(plots, subject)
     if name not in names:
         message = f"There is no plot {name!r} here.{suggestion(name, names)} Choose from: {', '.join(names)}."
