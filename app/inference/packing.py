@@ -7,7 +7,7 @@ import json
 import zipfile
 from collections.abc import Callable
 from enum import Enum
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -95,7 +95,7 @@ def unpack[T](data: bytes, kind: type[T], *other_kinds: type[T]) -> T:
         raise Damaged("damaged_bundle", f"The stored file is damaged ({error}). Restore it or train again.") from error
     if not isinstance(value, (kind, *other_kinds)):
         raise Damaged("damaged_bundle", f"The file holds no {kind.__name__.lower()}.")
-    return value
+    return cast(T, value)
 
 
 def _build(archive: zipfile.ZipFile) -> object:

@@ -59,7 +59,7 @@ def check_needs(candidate: Candidate, recipe: Recipe, target: ColumnSummary, fea
             "bad_group", "`group` decides how the table is read, so it cannot be searched. Set it in `params`."
         )
     for name in slopes if isinstance(slopes, list) else ():
-        if name == group or name not in (column.name for column in features):
+        if name == group or all(name != column.name for column in features):
             raise Invalid("bad_parameter", f"`slopes` names {name!r}, which is not a feature beside the group.")
     if slopes and candidate.preprocessing.reduce:
         raise Invalid("bad_preprocessing", "`reduce` mixes the columns, so `slopes` cannot name them.")

@@ -89,4 +89,4 @@ def _most_varied(matrix: Floats, y: Floats, groups: Ints, allowed: Ints) -> Ints
     excess = (members @ scores) ** 2 - members @ scores**2
     clarity = excess.sum(axis=0) / (np.linalg.norm(excess, axis=0) + 1e-12)
     order = np.argsort(-clarity, kind="stable")
-    return order[squares.diagonal()[allowed][order] > 1e-9]
+    return np.asarray(order[squares.diagonal()[allowed][order] > 1e-9])

@@ -12,7 +12,7 @@ from app.learning.spans import Spans
 SMALLEST_PROBABILITY = float(np.finfo(np.float64).eps)
 
 
-def ratio(top: Floats | float, bottom: Floats | float) -> Floats:
+def ratio(top: Floats | float, bottom: Floats | Ints | float) -> Floats:
     """NaN where the bottom is zero."""
     return np.asarray(top / np.where(bottom == 0, np.nan, bottom))
 

@@ -116,7 +116,7 @@ def _divided(
     rows = _grouped(table, recipe, rows, numbers, notices)
     timeline = _timeline(table, recipe, numbers)
     parts = _marked_parts(table, recipe.split.column, numbers) if recipe.split.column else None
-    for option, marks in (("split.time", timeline and timeline.times), ("split.column", parts)):
+    for option, marks in (("split.time", timeline.times if timeline else None), ("split.column", parts)):
         if marks is not None and isinstance(rows.task, Tagging):
             reading.require_undivided(rows, option, marks)
     train, test = _train_and_test(rows, recipe, timeline, parts)
@@ -271,7 +271,7 @@ def _with_copies_grouped(rows: Rows, division: str, notices: list[Notice]) -> Ro
         links = coo_array((np.ones(len(rows)), (groups, groups.max() + 1 + rows.groups)), shape=(size, size))
         groups = connected_components(links, directed=False)[1][groups].astype(np.int64)
         # Copies that chain most groups together are natural repeats, and would leave nothing to split.
-        if np.bincount(groups).max() > max(len(rows) / 10, 2 * np.bincount(rows.groups).max()):
+        if np.bincount(groups).max() > max(len(rows) / 10, 2 * int(np.bincount(rows.groups).max())):
             return rows
     message = (
         f"Rows that copy another: {repeats:,}. Copies stay on one side of every {division}, so as not to flatter it."

@@ -124,7 +124,8 @@ def check_values(rows: Rows) -> Values:
     words = 1 if tagged else 6
     for position, column in values.texts.items():
         if len(vectors := vectors_of(column)):
-            made_up = rng.uniform(*np.quantile(vectors, [0.05, 0.95]), (CHECK_ROWS - 1, vectors.shape[1]))
+            low, high = np.quantile(vectors, [0.05, 0.95])
+            made_up = rng.uniform(low, high, (CHECK_ROWS - 1, vectors.shape[1]))
             texts[position] = with_vectors(["", *["made up"] * len(made_up)], made_up.astype(vectors.dtype))
             continue
         common = [word for word, _ in Counter(WORD.findall(" ".join(column))).most_common(30)] or [""]
@@ -137,7 +138,7 @@ def check_values(rows: Rows) -> Values:
 def baseline_output(rows: Rows) -> Floats:
     if isinstance(rows.task, Classification):
         shares = np.bincount(rows.y.astype(np.int64), minlength=len(rows.task.classes)) / len(rows)
-        return rows.task.outputs(shares[None])[0]
+        return rows.task.outputs(shares[None]).ravel()
     return np.array([rows.y.mean()])
 
 

@@ -123,7 +123,7 @@ class Recipe(BaseModel):
 
     def of_target(self, name: str) -> Self:
         """The ordinary recipe of one of several targets. None learns from another, and they share the latency."""
-        changes = {
+        changes: dict[str, object] = {
             "target": name,
             "per_target": {},
             "ignore": [*self.ignore, *(other for other in self.targets if other != name)],

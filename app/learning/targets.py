@@ -89,7 +89,7 @@ def make_task(name: TaskName, column: Column, cells: Cells, recipe: Recipe) -> T
     positions, distinct = column.read_distinct(cells)
     counts: Counter[object] = Counter()
     for value, count in zip(distinct, np.bincount(positions[positions >= 0], minlength=len(distinct)), strict=True):
-        counts[column.show(value)] += count
+        counts[column.show(value)] += int(count)
     classes = sorted((label for label in map(column.show, set(distinct)) if label is not None), key=_order)
     if name == "sequence":
         return Tagging(column, tuple(classes), sequence=recipe.split.group or "")

@@ -4,6 +4,7 @@ import hashlib
 import math
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import orjson
 
@@ -123,7 +124,7 @@ def _explore(
 
     with storage.open(table_key) as file:
         explored = explore(tables.load(file, _needed_columns(request)), request, pretrained() if pretrained else None)
-    whole = explored.findings.model_dump(mode="json") | {
+    whole: dict[str, Any] = explored.findings.model_dump(mode="json") | {
         "dataset": request.dataset,
         "plots": {
             name: f"/jobs/{job_id}/plots/{name}.svg" for name in plot_names(EXPLORATION_PLOTS, explored.findings)

@@ -308,7 +308,7 @@ def _are_few(evidence: Evidence, fit: _Fit) -> bool:
     if not values:
         return not (fit.strays if evidence.wanted else len(fit.values))
     cells = sum(strays.values())
-    return cells <= evidence.counts.sum() / 100 or values > 20 * len(strays) or (cells == 1 and values >= 4)
+    return cells <= int(evidence.counts.sum()) / 100 or values > 20 * len(strays) or (cells == 1 and values >= 4)
 
 
 def _is_too_large(text: str) -> bool:

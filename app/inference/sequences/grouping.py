@@ -49,7 +49,7 @@ class Sequences:
     def keys(self) -> Floats:
         """For each row, a fraction that stands for its sequence's id in any batch."""
         digests = [int.from_bytes(blake2b(name.encode(), digest_size=6).digest()) for name in self.ids]
-        return np.array(digests)[self.of_row] / 2**48
+        return np.asarray(np.array(digests)[self.of_row] / 2**48)
 
 
 def factorized(texts: Objects) -> tuple[Ints, list[str]]:

@@ -50,8 +50,8 @@ def smooth_loss(judge: Judge, outputs: Floats) -> float:
 
 
 def mixed(outputs: Sequence[Floats], weights: Floats) -> Floats:
-    mix: Floats = sum(outputs[member] * weights[member] for member in np.flatnonzero(weights).tolist()) / weights.sum()
-    return mix
+    total = sum(outputs[member] * weights[member] for member in np.flatnonzero(weights).tolist())
+    return np.asarray(total / weights.sum())
 
 
 def recalibration(judge: Judge, outputs: Floats, rows: Bools | slice = slice(None)) -> Finish | None:

@@ -42,7 +42,7 @@ class Facts:
         numbers = len(train.signature.positions(ColumnType.NUMBER, ColumnType.DATETIME))
         skewed = not classes and train.y.min() >= 0 and train.y.std() > 0 and skew(train.y) > 1
         columns = len(train.signature.inputs) + 50 * texts + vectors
-        return cls(len(train), columns, numbers, classes, bool(texts), skewed, metric)
+        return cls(len(train), columns, numbers, classes, bool(texts), bool(skewed), metric)
 
     @property
     def outputs(self) -> int:

@@ -6,14 +6,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
-from app.arrays import Floats, Ints
+from app.arrays import Floats, Ints, Singles
 from app.inference.scorers import Linear, Link, Network
 from app.learning.catalogue.entry import Lesson
 from app.learning.estimators.base import Composed
 
-type Singles = NDArray[np.float32]
 # Each is one Newton-Schulz step; together they take all but the smallest singular values near to 1.
 ORTHOGONALISING = ((8.2, -23.6, 17.3), (4.1, -2.95, 0.545), (3.95, -2.9, 0.55), (3.3, -2.49, 0.51))
 WARM_UP_STEPS = 10
@@ -110,7 +108,7 @@ def _orthogonal(matrix: Singles) -> Singles:
         gram = matrix @ matrix.T
         factor = quintic * (gram @ gram) + cubic * gram
         factor.flat[:: len(gram) + 1] += linear
-        matrix = factor @ matrix
+        matrix = np.asarray(factor @ matrix, np.float32)
     return np.asarray(matrix)
 
 

@@ -9,11 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import cho_factor, cho_solve
 
+from app.arrays import Singles
 from app.inference.scorers import Kernel, Linear, Link
 from app.learning.catalogue.entry import Lesson
 from app.learning.estimators.base import Composed
 
-type Singles = NDArray[np.float32]
 ALPHAS: tuple[float, ...] = (0.003, 0.02, 0.1, 0.4, 1.5)
 TRIAL_ROWS = 1200
 GRADIENT_ROWS = 400
@@ -38,7 +38,7 @@ class KernelMachine(Composed):
         points = points @ projection
         centres = points[: self.centres if len(points) <= self.centres else self.centres // 2]
         weights = _solve(points, centres, targets - prior, alpha)
-        head = Linear(weights.astype(np.float64), prior, Link.SOFTMAX if lesson.classes else Link.IDENTITY)
+        head = Linear(weights.astype(np.float64), np.asarray(prior), Link.SOFTMAX if lesson.classes else Link.IDENTITY)
         return Kernel(Linear(projection.astype(np.float64), -middle @ projection), centres.T, head)
 
     def _choose(self, points: Singles, targets: Singles) -> tuple[Singles, float]:
@@ -102,5 +102,5 @@ def _steepest_axes(points: Singles, inner: Singles, weights: Singles, projection
     moments = projection @ moments @ projection.T
     # Leaning toward the diagonal keeps single columns from being rotated away on thin evidence.
     sizes, axes = np.linalg.eigh(0.5 * moments + 0.5 * np.diag(moments.diagonal()))
-    stretched: Singles = (axes * np.sqrt(sizes.clip(0)))[:, -MOST_AXES:]
+    stretched = (axes * np.sqrt(sizes.clip(0)))[:, -MOST_AXES:]
     return stretched

@@ -91,7 +91,7 @@ def fit_mixed_model(
     chosen = sample(present, MOST_GROUPS_FOR_SPREADS, 0)
     rows = np.isin(groups, chosen)
     spreads = _likeliest(_Sums.of(columns[rows], varying, chosen.searchsorted(groups[rows]), len(chosen)), correlated)
-    solution = _Solution(_Sums.of(columns, varying, groups, max(count, groups.max()) + 1), spreads)
+    solution = _Solution(_Sums.of(columns, varying, groups, max(count, int(groups.max())) + 1), spreads)
     factor, kept = spreads.factor, slice(count + 1)  # The group after the last has no rows.
     return Posterior(
         population=Linear(solution.population[:, None], np.zeros(1)),

@@ -111,10 +111,10 @@ def _likeliest_tree(states: Ints, sizes: Ints, y: Ints, classes: int) -> tuple[I
         joint[column, column:] = joint[column:, column] = entropies
         alone[column] = entr(counts[:size].sum(axis=1) / len(y)).sum()
         filled[column] = np.count_nonzero(counts[:size].sum(axis=0).reshape(size, classes), axis=0)
-    own, freedoms = joint.diagonal(), np.maximum(filled - 1, 0)
-    shared = own + own[:, None] - joint - entr(np.bincount(y) / len(y)).sum()
+    each, freedoms = joint.diagonal(), np.maximum(filled - 1, 0)
+    shared = each + each[:, None] - joint - entr(np.bincount(y) / len(y)).sum()
     merit = shared - freedoms @ freedoms.T / (2 * len(y))
-    root = int((alone - own - freedoms.sum(axis=1) / (2 * len(y))).argmax())
+    root = int((alone - each - freedoms.sum(axis=1) / (2 * len(y))).argmax())
     parents = breadth_first_order(minimum_spanning_tree(merit.max() + 1 - merit), root, directed=False)[1]
     parents[root] = root
     return parents.astype(np.int64), shared[np.arange(width), parents].clip(0) * (np.arange(width) != root)

@@ -20,7 +20,7 @@ class Regions:
     def distances(self, image: str) -> Floats:
         """To each training image: the root mean square of their pixels' differences, as a share of the most."""
         if not image:
-            return self._present.astype(np.float64)
+            return np.array(self._present, np.float64)
         own, distances = first_vector([image]).astype(np.float32), np.ones(len(self._present))
         distances[self._present] = np.sqrt(((self._pixels.reshape(-1, len(own)) - own) ** 2).mean(axis=1)) / 255
         return distances

@@ -71,7 +71,7 @@ class _Search:
         for _ in range(MOST_STEPS):
             donors = self._donors(chosen)
             held = self._held(donors)
-            if _at_least(held.sum(), SAMPLES) >= wanted or held.all():
+            if _at_least(int(held.sum()), SAMPLES) >= wanted or held.all():
                 break
             if held.sum() < FEW_HELD:  # Too few to learn from: look nearer the row.
                 donors = np.where(self._rng.random(donors.shape) < self._rng.random((SAMPLES, 1)), self.rows, donors)
@@ -148,7 +148,7 @@ def _conditions(case: Case, position: int) -> Iterator[_Condition]:
         yield _Condition(position, "=", item.show(own), column == own)
 
 
-def _at_least(hits: Ints, tries: Ints | int) -> Floats:
+def _at_least(hits: Ints | int, tries: Ints | int) -> Floats:
     """A share less two standard errors."""
     share = (hits + 0.5) / (tries + 1)
     return np.asarray(share - 2 * np.sqrt(share * (1 - share) / (tries + 1)))

@@ -37,8 +37,8 @@ def find(subject: Subject, fit: Callable[..., Iterator[Partition]]) -> Found:
         tree=partitions[best].tree,
     )
     findings = {"k": by_k[best].k, "by_k": by_k, "clusters": describe_clusters(subject, labels, distances)}
-    per_row = {"cluster": labels, "cluster_distance": distances.astype(np.float32)}
-    return Found(findings, charts, per_row, tuple(_doubts(by_k, by_k[best], bool(space.rows.values.texts))))
+    doubts = tuple(_doubts(by_k, by_k[best], bool(space.rows.values.texts)))
+    return Found(findings, charts, {"cluster": labels, "cluster_distance": distances.astype(np.float32)}, doubts)
 
 
 def _possible_ks(subject: Subject, matrix: Matrix) -> list[int]:

@@ -33,7 +33,7 @@ def find(subject: Subject, fit: Callable[..., Layout]) -> Found:
     }
     shown = sample(space.fitted, SHOWN_POINTS, seed)
     charts = ExplorationCharts(
-        points=_points(shown, points[shown], subject.plan.against, against and against.of(shown))
+        points=_points(shown, points[shown], subject.plan.against, against.of(shown) if against else None)
     )
     return Found(findings, charts, {"map_x": points[:, 0].astype(np.float32), "map_y": points[:, 1].astype(np.float32)})
 

@@ -36,7 +36,7 @@ def find(subject: Subject, fit: Callable[..., Frequent]) -> Found:
     basket_of = _baskets(subject)
     separators = separators_of(subject.rows, params.separator)
     subject.screen(spared=separators)
-    drawn = subject.draw(basket_of.max() + 1, subject.method.sample_rows, "baskets", "The counts are theirs.")
+    drawn = subject.draw(int(basket_of.max()) + 1, subject.method.sample_rows, "baskets", "The counts are theirs.")
     subject.fitted = np.flatnonzero(np.isin(basket_of, drawn))
     items = items_of(subject.rows.take(subject.fitted), separators, params, subject.plan.preprocessing)
     total = len(drawn)

@@ -92,7 +92,7 @@ def smoothed_means(codes: Ints, size: int, target: Floats, parts: Ints) -> tuple
     # The prior weighs as much as the noise within a level over the true spread between levels.
     seen = count > 0
     explained = (total[seen] ** 2 / count[seen]).sum()
-    within = max(len(target) * target.var() - explained, 0) / max(len(target) - seen.sum(), 1)
+    within = max(len(target) * target.var() - explained, 0) / max(len(target) - int(seen.sum()), 1)
     between = (explained - seen.sum() * within) / len(target)
     strength = np.clip(within / between, 1, 50) if between > 0 else 50
     crossed = (total - sums) / (count - counts + strength)

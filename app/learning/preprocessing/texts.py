@@ -34,7 +34,7 @@ def fit_ngrams(source: int, rows: Rows, text: Text, sparse: bool) -> tuple[Ngram
 
 def _best_terms(counts: Matrix, documents: Ints, rows: Rows, most: int) -> Ints:
     """Terms that occur in several rows and, if those are too many, the ones most tied to the target."""
-    kept = np.flatnonzero(documents >= min(2, documents.max()))
+    kept = np.flatnonzero(documents >= min(2, int(documents.max())))
     if len(kept) <= most:
         return kept
     if not np.ptp(rows.y):

@@ -5,7 +5,7 @@ from typing import cast
 import numpy as np
 
 from app.arrays import Bools, Floats, Ints
-from app.inference.sequences.templates import Reading, Templates, Wording
+from app.inference.sequences.templates import Reading, Template, Templates, Wording
 from app.learning.candidates import Candidate
 from app.learning.rows import Rows
 from app.learning.sequences.chains import Corpus, FittedChain, presence
@@ -14,7 +14,7 @@ from app.learning.sequences.chains import Corpus, FittedChain, presence
 def fit(candidate: Candidate, rows: Rows, seed: int, threads: int) -> FittedChain:
     corpus, alpha = Corpus.of(rows), cast(float, candidate.params["alpha"])
     tags, labels, firsts = len(corpus.tags), corpus.labels, corpus.sequences.bounds[:-1]
-    emitted = [*(_words(corpus.reading, source) for source in corpus.texts), *corpus.binnings()]
+    emitted: list[Template] = [*(_words(corpus.reading, source) for source in corpus.texts), *corpus.binnings()]
     weights = []
     for template in emitted:
         codes = template.codes(corpus.reading)[corpus.sequences.order]
@@ -23,7 +23,7 @@ def fit(candidate: Candidate, rows: Rows, seed: int, threads: int) -> FittedChai
             counts += _of_unknown_words(corpus, template, counts.sum(axis=1)[codes] == 1)
         # A value that was never counted says nothing, though smoothing would have it favour the rarest tag.
         weights += [_log_shares(counts + alpha) * counts.any(axis=1, keepdims=True), np.zeros((1, tags))]
-    starting = _log_shares(np.bincount(labels[firsts], minlength=tags) + alpha)
+    starting = _log_shares(np.bincount(labels[firsts], minlength=tags).astype(np.float64) + alpha)
     later = np.delete(np.arange(len(labels)), firsts)
     transitions = _log_shares(_pairs(labels[later], labels[later - 1], tags, tags) + alpha).T
     templates = Templates((*emitted, presence(-1)))
@@ -39,7 +39,7 @@ def _of_unknown_words(corpus: Corpus, words: Wording, lone: Bools) -> Floats:
     """A word that was seen once also counts for its shape, which stands in for words that were never seen."""
     kinds = Wording(words.source, 0, "kind", words.keys).codes(corpus.reading)[corpus.sequences.order]
     counts = _pairs(kinds[lone], corpus.labels[lone], words.size, len(corpus.tags))
-    counts[-1] = counts.sum(axis=0) / max(lone.sum(), 1)
+    counts[-1] = counts.sum(axis=0) / max(int(lone.sum()), 1)
     return counts
 
 

@@ -1,6 +1,7 @@
 """Plots of an exploration."""
 
 from collections import Counter
+from functools import partial
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -81,12 +82,12 @@ def _in_groups(shown: MapPoints, size: float, most: int, axes: Axes) -> None:
     commonest = [value for value, _ in Counter(colours).most_common() if value is not None][:most]
     named: list[Label] = sorted(commonest, key=lambda value: (isinstance(value, str), value))
     groups = np.array([named.index(value) if value in named else -1 for value in colours])
-    style = {"linestyle": "", "markersize": size, "markeredgewidth": 0, "alpha": 0.75}
+    dots = partial(axes.plot, linestyle="", markersize=size, markeredgewidth=0, alpha=0.75)
     if (rest := groups < 0).any():
-        axes.plot(x[rest], y[rest], marker="o", color=OTHERS if named else BLUE, label="(others)", **style)
+        dots(x[rest], y[rest], marker="o", color=OTHERS if named else BLUE, label="(others)")
     for at, value in enumerate(named):
         marker = MARKERS[at // len(PALETTE) % len(MARKERS)]
-        axes.plot(x[groups == at], y[groups == at], marker=marker, color=colour(at), label=text(value, 18), **style)
+        dots(x[groups == at], y[groups == at], marker=marker, color=colour(at), label=text(value, 18))
     if 0 < len(named) <= 2 * len(PALETTE):
         legend(axes, text(shown.colour_by, 18))
 
