@@ -1,6 +1,6 @@
 """A version with several targets: an ordinary bundle for each, over one signature."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import cast
 
@@ -8,9 +8,11 @@ import numpy as np
 
 from app.arrays import Floats
 from app.inference.bundle import Bundle
+from app.inference.features import Features
 from app.inference.histograms import Histograms
-from app.inference.packing import packable, unpack
-from app.inference.predictors import Predictor
+from app.inference.packing import fingerprint, packable, unpack
+from app.inference.predictors import Finished, Pipeline, Predictor
+from app.inference.scorers.base import Matrix
 from app.inference.signature import Signature
 from app.inference.tasks import MultiOutput, target_place
 from app.inference.values import Values
@@ -18,10 +20,33 @@ from app.inference.values import Values
 
 @dataclass(frozen=True)
 class SideBySide:
+    """Neighbours that share their `Features` compute them once."""
+
     members: tuple[Predictor, ...]
 
     def predict(self, values: Values) -> Floats:
-        return np.concatenate([member.predict(values) for member in self.members], axis=1)
+        latest: dict[Features, Matrix] = {}
+        return np.concatenate([_outputs(member, values, latest) for member in self.members], axis=1)
+
+
+def _outputs(member: Predictor, values: Values, latest: dict[Features, Matrix]) -> Floats:
+    if isinstance(member, Finished):
+        return member.finish.apply(_outputs(member.member, values, latest))
+    if not isinstance(member, Pipeline):
+        return member.predict(values)
+    if member.features not in latest:
+        latest.clear()  # Or memory would grow with the targets.
+        latest[member.features] = member.features.transform(values)
+    return member.scorer.score(latest[member.features])
+
+
+def sharing_features(member: Predictor, known: dict[str, Features]) -> Predictor:
+    """With an equal one of the `known` features in place of its own, which otherwise join them."""
+    if isinstance(member, Finished):
+        return replace(member, member=sharing_features(member.member, known))
+    if isinstance(member, Pipeline):
+        return replace(member, features=known.setdefault(fingerprint(member.features), member.features))
+    return member
 
 
 @packable

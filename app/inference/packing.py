@@ -29,14 +29,16 @@ def packable[T](kind: type[T]) -> type[T]:
 def pack(value: object) -> bytes:
     """Fields may be JSON values, tuples, dicts, bytes, arrays and other packable values. Sharing is kept."""
     packer = _Packer()
-    root = packer.refer(value)
-    checksums = {name: hashlib.sha256(content).hexdigest() for name, content in packer.files.items()}
-    manifest = {"format": FORMAT, "root": root, "parts": packer.parts, "sha256": checksums}
     with zipfile.ZipFile(buffer := io.BytesIO(), "w") as archive:
-        archive.writestr(MANIFEST, json.dumps(manifest))
+        archive.writestr(MANIFEST, packer.manifest(value))
         for name, content in packer.files.items():
             archive.writestr(name, content)
     return buffer.getvalue()
+
+
+def fingerprint(value: object) -> str:
+    """Equal for values that would be stored alike."""
+    return hashlib.sha256(_Packer().manifest(value).encode()).hexdigest()
 
 
 class _Packer:
@@ -46,6 +48,11 @@ class _Packer:
         self.files: dict[str, bytes] = {}
         self.parts: list[object] = []
         self._places: dict[int, int] = {}
+
+    def manifest(self, value: object) -> str:
+        root = self.refer(value)
+        checksums = {name: hashlib.sha256(content).hexdigest() for name, content in self.files.items()}
+        return json.dumps({"format": FORMAT, "root": root, "parts": self.parts, "sha256": checksums})
 
     def refer(self, part: Any) -> object:
         if isinstance(part, np.generic):

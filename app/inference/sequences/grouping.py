@@ -36,6 +36,11 @@ class Sequences:
     def __len__(self) -> int:
         return len(self.ids)
 
+    @property
+    def firsts(self) -> Ints:
+        """Each sequence's first row."""
+        return self.order[self.bounds[:-1]]
+
     def spans(self) -> list[slice]:
         """Each sequence's stretch of `order`."""
         return [slice(start, end) for start, end in pairwise(self.bounds.tolist())]

@@ -14,7 +14,7 @@ from app.learning.exploring.checks import no_features
 from app.learning.exploring.methods import METHODS, Method, params_of
 from app.learning.exploring.plan import Plan
 from app.learning.exploring.shapes import brief
-from app.learning.problem import input_of
+from app.learning.labelled import input_of
 from app.learning.rows import Rows, sample
 from app.learning.screening import screen_columns, with_inputs
 from app.notices import Notice

@@ -9,8 +9,9 @@ from pydantic import JsonValue
 from app.arrays import Floats, Ints
 from app.inference.batches import predict_in_chunks
 from app.inference.bundle import Bundle
+from app.inference.features import Features
 from app.inference.histograms import Histograms
-from app.inference.joint import JointBundle
+from app.inference.joint import JointBundle, sharing_features
 from app.inference.packing import pack
 from app.inference.tasks import Classification
 from app.learning.joint.problems import JointProblem
@@ -52,7 +53,10 @@ def join(
         targets=tuple(replace(card, signature=()) for card in cards),
     )
     fullest = bundles[int(np.argmax([card.rows.train for card in cards]))]
-    members = tuple(replace(bundle, histograms=None) for bundle in bundles)
+    features: dict[str, Features] = {}
+    members = tuple(
+        replace(one, predictor=sharing_features(one.predictor, features), histograms=None) for one in bundles
+    )
     bundle = JointBundle(members, fullest.histograms and _of_inputs(fullest.histograms))
     return Trained(card, pack(bundle), pack(JointEvidence(tuple(evidence))))
 

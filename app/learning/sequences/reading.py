@@ -12,6 +12,9 @@ from app.inference.sequences.templates import Token
 from app.inference.signature import Input, Signature
 from app.inference.tasks import Tagging
 from app.inference.values import Values
+from app.learning.checks import feature_names
+from app.learning.labelled import labelled_rows, marked_parts, timeline_of
+from app.learning.recipe import Recipe
 from app.learning.rows import Rows, row_hashes
 from app.learning.screening import named_like_key
 from app.notices import Notice
@@ -24,21 +27,36 @@ WORDY = (ColumnType.CATEGORY, ColumnType.TEXT)
 FEWEST_DISTINCT = 50
 
 
-def token_column(table: Table, features: Sequence[str]) -> str | None:
+def token_rows(table: Table, recipe: Recipe, task: Tagging, y: Floats, notices: list[Notice]) -> tuple[Rows, Ints]:
+    """As `labelled_rows`, but in whole sequences, grouped by them, and with their ids as the first input."""
+    token = _token_column(table, feature_names(recipe, table.cells.column_names))
+    # Whatever the dataset's typing made of these two columns, a tagger reads their exact text.
+    words = [Input(Token(token, ColumnType.TEXT))] if token else []
+    numbered = table.column(task.sequence).type is ColumnType.NUMBER
+    first = Signature((Input(Token(task.sequence, ColumnType.TEXT, numeric_keys=numbered)),))
+    ids = first.read_columns({task.sequence: table.cells[task.sequence]}, len(table))
+    y = _of_whole_sequences(Sequences.of(ids.texts[IDS], task.sequence), task, y, notices)
+    rows, numbers = labelled_rows(table, recipe, replace(task, token=token), y, notices, words)
+    rows = _after(first, ids.take(numbers), rows)
+    sequences = Sequences.of(rows.values.texts[IDS], task.sequence)
+    if timeline := timeline_of(table, recipe, numbers):
+        _require_undivided(sequences, "split.time", timeline.times)
+    if recipe.split.column:
+        _require_undivided(sequences, "split.column", marked_parts(table, recipe.split.column, numbers))
+    notices += _token_notices(token, rows.signature)
+    notices += _scattered_notices(sequences, task.sequence)
+    return replace(rows, groups=_groups(rows, sequences, notices)), numbers
+
+
+def _token_column(table: Table, features: Sequence[str]) -> str | None:
     """The one that is called so, or else the first of words that is no id."""
     named = (name for name in features if name.lower() in TOKEN_NAMES)
     wordy = (name for name in features if table.column(name).type in WORDY and not named_like_key(name))
     return next(named, next(wordy, None))
 
 
-def token_input(name: str) -> Input:
-    """Whatever the dataset's typing made of the column, a tagger reads its exact text."""
-    return Input(Token(name, ColumnType.TEXT))
-
-
-def whole_sequences(table: Table, task: Tagging, y: Floats, notices: list[Notice]) -> Floats:
+def _of_whole_sequences(sequences: Sequences, task: Tagging, y: Floats, notices: list[Notice]) -> Floats:
     """The labels, with none for a sequence that lacks any: without one token, the others would have new neighbours."""
-    sequences = _sequences(table, task)
     tagged = np.bincount(sequences.of_row, ~np.isnan(y))
     partly = (tagged > 0) & (tagged < np.diff(sequences.bounds))
     left_out = partly[sequences.of_row]
@@ -53,54 +71,45 @@ def whole_sequences(table: Table, task: Tagging, y: Floats, notices: list[Notice
     return np.where(left_out, np.nan, y)
 
 
-def with_sequence_ids(table: Table, task: Tagging, rows: Rows, numbers: Ints) -> Rows:
-    """As the first input, which only says which rows belong together."""
-    first = _id_input(table, task)
-    lengths, ids = first.read(table.cells[task.sequence])
-    assert ids is not None
-    texts = {IDS: ids[numbers]} | {position + 1: texts for position, texts in rows.values.texts.items()}
-    values = Values(np.column_stack([lengths[numbers], rows.values.numbers]), texts)
-    return replace(rows, signature=Signature((first, *rows.signature.inputs)), values=values)
+def _after(first: Signature, ids: Values, rows: Rows) -> Rows:
+    texts = ids.texts | {position + 1: texts for position, texts in rows.values.texts.items()}
+    values = Values(np.hstack([ids.numbers, rows.values.numbers]), texts)
+    return replace(rows, signature=Signature((*first.inputs, *rows.signature.inputs)), values=values)
 
 
-def with_sequences_grouped(rows: Rows, notices: list[Notice]) -> Rows:
-    """A sequence stays on one side of every split, and so do its copies."""
-    assert isinstance(rows.task, Tagging)
-    sequences = Sequences.of(rows.values.texts[IDS], rows.task.sequence)
-    firsts = sequences.order[sequences.bounds[:-1]]
-    _, kinds, sizes = np.unique(
-        row_hashes(rows.task, rows.values, rows.y)[firsts], return_inverse=True, return_counts=True
-    )
-    copied = ((sizes > 1) & (sizes <= max(20, len(sequences) / 100)))[kinds] & (len(sizes) >= FEWEST_DISTINCT)
-    groups = np.where(copied, kinds, len(sizes) + np.arange(len(sequences)))
-    if repeats := len(sequences) - len(np.unique(groups)):
-        message = f"Sequences that copy another: {repeats:,}. Copies stay on one side, so as not to flatter the scores."
-        notices.append(Notice("copied_rows", message))
-    return replace(rows, groups=groups[sequences.of_row])
-
-
-def token_notices(task: Tagging, signature: Signature) -> Iterator[Notice]:
-    if task.token and task.token.lower() not in TOKEN_NAMES and len(signature.positions(*WORDY)) > 2:
-        message = f"The words are taken from {task.token!r}. To choose another column, list it first in `features`."
-        yield Notice("token_column", message, (task.token,))
-
-
-def require_undivided(rows: Rows, option: str, marks: Floats | Ints) -> None:
+def _require_undivided(sequences: Sequences, option: str, marks: Floats | Ints) -> None:
     """The column that decides the split must be the same throughout each sequence."""
-    assert isinstance(rows.task, Tagging)
-    sequences = Sequences.of(rows.values.texts[IDS], rows.task.sequence)
-    differs = marks != marks[sequences.order[sequences.bounds[:-1]]][sequences.of_row]
+    differs = marks != marks[sequences.firsts][sequences.of_row]
     if differs.any():
         name = sequences.ids[sequences.of_row[differs.argmax()]]
         raise Invalid("bad_split", f"`{option}` would divide the sequence {name!r}. Give all its rows the same value.")
 
 
-def _id_input(table: Table, task: Tagging) -> Input:
-    numbered = table.column(task.sequence).type is ColumnType.NUMBER
-    return Input(Token(task.sequence, ColumnType.TEXT, numeric_keys=numbered))
+def _groups(rows: Rows, sequences: Sequences, notices: list[Notice]) -> Ints:
+    """A sequence stays on one side of every split, and so do its copies."""
+    hashes = row_hashes(rows.task, rows.values, rows.y)[sequences.firsts]
+    _, kinds, sizes = np.unique(hashes, return_inverse=True, return_counts=True)
+    copied = ((sizes > 1) & (sizes <= max(20, len(sequences) / 100)))[kinds] & (len(sizes) >= FEWEST_DISTINCT)
+    groups = np.where(copied, kinds, len(sizes) + np.arange(len(sequences)))
+    if repeats := len(sequences) - len(np.unique(groups)):
+        message = f"Sequences that copy another: {repeats:,}. Copies stay on one side, so as not to flatter the scores."
+        notices.append(Notice("copied_rows", message))
+    return groups[sequences.of_row]
 
 
-def _sequences(table: Table, task: Tagging) -> Sequences:
-    _, ids = _id_input(table, task).read(table.cells[task.sequence])
-    assert ids is not None
-    return Sequences.of(ids, task.sequence)
+def _token_notices(token: str | None, signature: Signature) -> Iterator[Notice]:
+    if token and token.lower() not in TOKEN_NAMES and len(signature.positions(*WORDY)) > 2:
+        message = f"The words are taken from {token!r}. To choose another column, list it first in `features`."
+        yield Notice("token_column", message, (token,))
+
+
+def _scattered_notices(sequences: Sequences, column: str) -> Iterator[Notice]:
+    """A log may well interleave its sequences, so the table cannot show whether an id was merely used again."""
+    lasts = sequences.order[sequences.bounds[1:] - 1]
+    if (scattered := lasts - sequences.firsts >= np.diff(sequences.bounds)).any():
+        message = (
+            f"Sequences with other rows between their own: {scattered.sum():,}, such as "
+            f"{sequences.ids[scattered.argmax()]!r}. Each was read as one. If {column!r} starts again in each document "
+            "or dataset, give every sequence an id of its own."
+        )
+        yield Notice("scattered_sequences", message, (column,))
