@@ -73,7 +73,7 @@ def stacking(candidate: Candidate, rows: Rows, seed: int, threads: int) -> Fitte
 
 def _on_top(lesson: Lesson, alpha: float) -> Scorer:
     if lesson.classes:
-        plain_fit(logistic := LogisticRegression(C=1 / alpha, max_iter=1000), lesson)
+        plain_fit(logistic := LogisticRegression(alpha=alpha, max_iter=1000), lesson)
         return classifier(logistic)
     plain_fit(ridge := Ridge(alpha * float(lesson.y.var())), lesson)  # The members' outputs are in the target's units.
     return regressor(ridge)

@@ -11,6 +11,7 @@ from app.inference.encoder import Encoder, require_extra
 
 WEIGHTS = ("onnx/model.onnx", "model.onnx")
 TOKENIZER, POOLING = "tokenizer.json", "1_Pooling/config.json"
+LONGEST_WAIT_SECONDS = 3600
 
 
 def load_encoder(setting: str) -> Encoder:
@@ -32,8 +33,10 @@ def _from_hub(repository: str) -> Path:
     """The Hub is asked only until its client's cache has the model."""
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
-    from huggingface_hub import snapshot_download
+    from huggingface_hub import constants, snapshot_download
 
+    # Users set a huge timeout to mean none, and the client then overflows.
+    constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, LONGEST_WAIT_SECONDS)
     files = [*WEIGHTS, TOKENIZER, POOLING]
     try:
         with suppress(FileNotFoundError):

@@ -95,7 +95,7 @@ def test_many_classes_one_of_them_a_single_row():
 def test_a_handful_of_rows_is_enough():
     version = auto(table_of(c=range(0, 40, 5), y=[32 + 9 * n for n in range(8)]), 12)
 
-    assert version.outputs(c=[22])[0, 0] == pytest.approx(71.6, abs=3)
+    assert version.outputs(c=[22])[0, 0] == pytest.approx(71.6, abs=0.5)
 
 
 def test_under_a_time_split_it_is_served_by_fits_that_saw_the_latest_training_rows():

@@ -57,12 +57,12 @@ def theirs(rows, estimator, method="predict_proba"):
 @pytest.mark.parametrize(
     ("name", "params", "estimator"),
     [
-        ("logistic_regression", {"C": 0.1}, Logistic(C=0.1, tol=1e-8)),
-        ("logistic_regression", {"penalty": None}, Logistic(C=np.inf, tol=1e-8)),
+        ("logistic_regression", {"C": 0.1}, Logistic(alpha=10, tol=1e-8)),
+        ("logistic_regression", {"penalty": None}, Logistic(alpha=0, tol=1e-8)),
         (
             "logistic_regression",
             {"penalty": "l1", "C": 0.1},
-            Logistic(C=0.1, l1_ratio=1, solver="saga", random_state=0),
+            Logistic(alpha=10, l1_ratio=1, solver="saga", random_state=0),
         ),
         ("logistic_regression", {"l1_ratio": 0.3}, Logistic(l1_ratio=0.3, solver="saga", random_state=0)),
         ("lda", {"shrinkage": 0.3}, discriminant_analysis.LinearDiscriminantAnalysis("lsqr", 0.3)),
@@ -194,7 +194,7 @@ def test_the_logistic_path_reaches_the_librarys_least_loss_on_wide_unscaled_or_s
     values = [0.001, 1, 10_000]
 
     for value, scorer in zip(values, newton_path(Lesson(matrix, y), values), strict=True):
-        exact = Logistic(C=value, solver="newton-cholesky", tol=1e-10).fit(matrix, y)
+        exact = Logistic(alpha=1 / value, solver="newton-cholesky", tol=1e-10).fit(matrix, y)
         reached = log_loss(y, scorer.score(matrix)) + (scorer.weights**2).sum() / (2 * value * len(y))
         least = log_loss(y, exact.predict_proba(matrix)) + (exact.coef_**2).sum() / (2 * value * len(y))
         assert reached < least + 1e-5

@@ -110,10 +110,10 @@ def test_a_canary_is_kept_from_harm_and_ends_with_promotion_rollback_or_its_mode
     refused(api.put("/models/m/traffic", json={"canary": {"version": 2, "share": 10}}), 422)
     split(api, canary={"version": 4, "share": 1}, force=True)
     refused(api.delete("/models/m/versions/4"), 409, "version_in_use")
-    point(api, 4)
+    ok(api.put("/models/m/aliases/production", json={"version": 4, "force": True}))
     assert ok(api.get("/models/m/traffic"))["canary"] is None
     split(api, canary={"version": 2, "share": 1})
-    ok(api.post("/models/m/rollback"))
+    ok(api.post("/models/m/rollback", json={"force": True}))
     assert api.predict(ROW)["version"] == 1
     split(api, canary={"version": 2, "share": 1})
     ok(api.delete("/models/m"), 204)

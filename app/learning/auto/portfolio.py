@@ -16,6 +16,7 @@ from app.learning.problem import Problem
 from app.tables.columns import ColumnType
 
 MOST_ROUNDS = 600
+FEW_ROWS = 300
 FEW_LEVELS: JsonValue = {"method": "mixed", "max_levels": 10}
 CHARACTERS: JsonValue = {"unit": "character", "ngrams": [2, 4], "max_terms": 50_000}
 ROBUST_OBJECTIVES = {"mae": "l1", "mape": "mape"}
@@ -110,7 +111,9 @@ def _linear_openings(facts: Facts) -> list[Setting]:
     curves = [_linear(facts, strength, ramps=facts.ramps) for strength in (5, 0.5, 40)]
     logged = [_linear(facts, 2, ramps=facts.ramps, log_target=True)] if facts.skewed else []
     products = [_linear(facts, 20, polynomial_degree=2)] if 2 <= facts.numbers <= 20 else []
-    return [curves[0], _linear(facts, 1), *logged, *curves[1:], *products, _linear(facts, 30)]
+    few = not facts.classes and 2 * facts.columns < facts.rows < FEW_ROWS  # The usual penalty would flatten a line.
+    plain: list[Setting] = [("ridge", {"alpha": 1e-3})] if few else []
+    return [*plain, curves[0], _linear(facts, 1), *logged, *curves[1:], *products, _linear(facts, 30)]
 
 
 def _text_openings(facts: Facts) -> list[Setting]:

@@ -1,6 +1,5 @@
 """Linear and additive models that classify, most of which also regress."""
 
-import math
 from typing import Annotated, Any, Literal
 
 from pydantic import Field
@@ -34,13 +33,12 @@ def _l1_ratio(params: Params) -> Any:
 
 
 def _logistic(**params: Any) -> Any:
-    """The library has given up `penalty` for `l1_ratio` and `C`."""
+    """The library has given up `penalty` and `C` for `l1_ratio` and `alpha`."""
     from sklearn.linear_model import LogisticRegression
 
     params["l1_ratio"] = _l1_ratio(params)
-    if params.pop("penalty", "") in (None, "none"):
-        params["C"] = math.inf
-    return LogisticRegression(**params)
+    alpha = 1 / params.pop("C", 1)
+    return LogisticRegression(alpha=0 if params.pop("penalty", "") in (None, "none") else alpha, **params)
 
 
 def _fit_logistic(estimator: Any, lesson: Lesson) -> None:

@@ -25,7 +25,7 @@ def logistic_path(estimator: Any, fit: Fit, param: str, values: Sequence[float],
     plain = estimator.solver == "auto" and estimator.fit_intercept and not estimator.l1_ratio
     if plain and fit.lesson.classes == 2 and fit.lesson.matrix.shape[1] <= MOST_NEWTON_WEIGHTS:
         return (scorer.score(matrix) for scorer in newton_path(fit.lesson, values))
-    return warm_path(estimator, fit, param, values, matrix)
+    return warm_path(estimator, fit, "alpha", [1 / value for value in values], matrix)
 
 
 def forest_sizes(estimator: Any, fit: Fit, param: str, values: Sequence[int], matrix: Matrix) -> Iterator[Floats]:

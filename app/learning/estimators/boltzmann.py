@@ -34,7 +34,7 @@ class Boltzmann(Composed):
             layers.append(_after_scaling(layer, spans.scale_, spans.min_))
             matrix = layers[-1].score(matrix)
         spreads = StandardScaler().fit(matrix)
-        top = LogisticRegression(C=self.C, max_iter=1000)
+        top = LogisticRegression(alpha=1 / self.C, max_iter=1000)
         plain_fit(top, Lesson(spreads.transform(matrix), lesson.y, lesson.weights))
         return Network((*layers, _after_scaling(classifier(top), 1 / spreads.scale_, -spreads.mean_ / spreads.scale_)))
 

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import cho_factor, cho_solve
 
-from app.arrays import Singles
+from app.arrays import Floats, Singles
 from app.inference.scorers import Kernel, Linear, Link
 from app.learning.catalogue.entry import Lesson
 from app.learning.estimators.base import Composed
@@ -91,7 +91,7 @@ def _solve(points: Singles, centres: Singles, targets: Singles, alpha: float) ->
     return _ridge(normal, moments, 1e-3 * alpha + 1e-4)
 
 
-def _steepest_axes(points: Singles, inner: Singles, weights: Singles, projection: Singles) -> Singles:
+def _steepest_axes(points: Singles, inner: Singles, weights: Singles, projection: Singles) -> Floats:
     """A projection that stretches each direction by how much the fit changes along it."""
     distances = -np.log(inner[:GRADIENT_ROWS])
     pull = inner[:GRADIENT_ROWS] / np.where(distances > 2e-3, distances, np.inf)
@@ -102,5 +102,4 @@ def _steepest_axes(points: Singles, inner: Singles, weights: Singles, projection
     moments = projection @ moments @ projection.T
     # Leaning toward the diagonal keeps single columns from being rotated away on thin evidence.
     sizes, axes = np.linalg.eigh(0.5 * moments + 0.5 * np.diag(moments.diagonal()))
-    stretched = (axes * np.sqrt(sizes.clip(0)))[:, -MOST_AXES:]
-    return stretched
+    return (axes * np.sqrt(sizes.clip(0)))[:, -MOST_AXES:]
