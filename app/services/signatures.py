@@ -21,6 +21,7 @@ CELLS = {
     ColumnType.TEXT: ("string", "Free text."),
     ColumnType.IMAGE: ("string", "An image file's bytes, in base64 or as a data URI."),
 }
+SEQUENCE_ID = {"type": ["number", "string"], "description": "Rows with the same value are tagged as one sequence."}
 
 
 def describe(served: Served) -> SignatureOut:
@@ -50,6 +51,8 @@ def openapi(served: Served, version: str | None) -> dict[str, Any]:
     )
     schemas, bundle, name = shapes[1]["$defs"], served.bundle, served.ref.model
     cells = {column.name: _cell(column) for column in bundle.signature.columns}
+    if isinstance(bundle.task, Tagging):
+        cells[bundle.task.sequence] = SEQUENCE_ID
     schemas["Row"] = {"title": "Row", "type": "object", "properties": cells, "required": list(cells)}
     _narrow_request(schemas["PredictRequest"], {"model": name} | ({"version": version} if version else {}))
     _narrow_reply(schemas["Predictions"], schemas.pop("Certainty"), bundle.task)

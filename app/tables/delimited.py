@@ -114,10 +114,20 @@ def _records(data: bytes, delimiter: str) -> Iterator[_Record]:
 
 def _check_quotes(lines: list[str], delimiter: str, line: int) -> None:
     try:
-        next(csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True))
+        fields = next(csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True))
     except csv.Error as error:
         message = f'A quote opens a cell on line {line} and does not close it. Inside a quoted cell, write " as "".'
         raise unreadable(message, line) from error
+    if _may_be_rows(lines, delimiter, len(fields)):
+        message = f"Quotes join lines {line} to {line + len(lines) - 1} into one row, though each looks like a row."
+        raise unreadable(f'{message} Write a cell that is a quote as """", or use JSON Lines or Parquet.', line)
+
+
+def _may_be_rows(lines: list[str], delimiter: str, width: int) -> bool:
+    """Tokens, or ditto marks, that are quotes pair up by chance. Texts have commas, but seldom tabs."""
+    if width == 1 or any(text.count(delimiter) != width - 1 for text in lines if text.strip()):
+        return False
+    return delimiter == "\t" or all('"' in text.rstrip("\r\n").split(delimiter) for text in (lines[0], lines[-1]))
 
 
 def _split_irregular(data: bytes, delimiter: str, layout: Layout, limits: Limits) -> tuple[pa.Table, list[Notice]]:

@@ -14,6 +14,7 @@ from tests.support.learning import LIMITS, learn, mixed, problem_of, recipe_of, 
 TARGETS = {"classification": "tier", "regression": "spend"}
 # One that needs unlabelled rows is served as its base, and has tests of its own.
 CASES = [(name, task) for name, entry in ALGORITHMS.items() for task in entry.estimators if not entry.pool]
+OF_ROWS = [(name, task) for name, task in CASES if task in TARGETS]  # Taggers are in tests/tasks.
 SERVED_BY_THEIR_LIBRARY = {"svm", "kernel_ridge", "gaussian_process", "knn", "naive_bayes"}
 ONE_FOLD = {"method": "holdout"}
 AWKWARD = {
@@ -40,7 +41,7 @@ def scorers(predictor):
     return [scorer for member in members for scorer in scorers(member)]
 
 
-@pytest.mark.parametrize(("name", "task"), CASES)
+@pytest.mark.parametrize(("name", "task"), OF_ROWS)
 def test_with_no_parameters_a_stored_version_answers_as_its_library_does(name, task):
     table = mixed(TARGETS[task], 80)
     params = needed(name, "zone")
@@ -65,7 +66,7 @@ def test_with_no_parameters_a_stored_version_answers_as_its_library_does(name, t
     assert "blank" in version.told["constant_column"].columns
 
 
-@pytest.mark.parametrize(("name", "task"), [case for case in CASES if not ALGORITHMS[case[0]].nests])
+@pytest.mark.parametrize(("name", "task"), [case for case in OF_ROWS if not ALGORITHMS[case[0]].nests])
 def test_a_fold_of_a_few_rows_with_a_lone_class_and_an_empty_column_can_be_fitted(name, task):
     y = list("aabbc") * 2 if task == "classification" else [1.5, 2, 4, 3.5, 9, 1, 2.5, 5, 7, 8]
     table = table_of(x=[1, 2, 3.5, 4, 9, 1.5, 2.5, 3, 5, 8], gappy=[None] * 9 + [1.5], kind=list("pq") * 5, y=y)

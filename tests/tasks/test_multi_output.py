@@ -112,6 +112,17 @@ def test_each_target_is_learnt_as_it_would_be_alone_and_never_from_another():
     assert joint.metrics.train["r2"] == pytest.approx(np.mean([card.metrics.train["r2"] for card in joint.targets]))
 
 
+@pytest.mark.parametrize(("preprocessing", "distinct"), [({}, 1), ({"encode": "target"}, 3)])
+def test_targets_share_their_features_only_where_those_are_equal(preprocessing, distinct):
+    options = {"features": [*FEATURES, "note"], "preprocessing": preprocessing, "cv": {"method": "holdout"}}
+    bundle = open_bundle(learn(table_from(people()), "ridge", target=LABELS, **options).trained.bundle)
+
+    together = bundle.predictor.predict(bundle.check_values)
+
+    assert len({member.predictor.member.features for member in bundle.members}) == distinct
+    np.testing.assert_array_equal(together, np.hstack([member.check_outputs for member in bundle.members]))
+
+
 def test_a_row_that_lacks_one_label_counts_for_the_others_and_a_refit_takes_all():
     rows = [row | {"left": None} if number % 4 == 0 else row for number, row in enumerate(people())]
     rows[1] |= dict.fromkeys(LABELS)
@@ -143,7 +154,7 @@ def test_a_search_chooses_for_each_target_and_resumes():
 
 
 def test_auto_shares_its_budget(service, dataset):
-    version = service.train(dataset, ["left", "spend"], "auto", time_budget_seconds=4, **QUICK)
+    version = service.train(dataset, ["left", "spend"], "auto", time_budget_seconds=1.5, **QUICK)
 
     assert [own["task"] for own in version["targets"].values()] == ["classification", "regression"]
     assert version["metrics"]["test"]["r2"] > 0.4

@@ -16,10 +16,12 @@ from app.inference.sequences.templates import Binning, Templates
 from app.inference.tasks import Tagging
 from app.inference.values import Values
 from app.learning.metrics import score_all
+from app.learning.targets import TAGGERS
 from app.services.verifying import verify
 from app.tables.columns import Column, ColumnType
 from benchmarks.sequences import Library, span_f1
 from tests.support.api import ok, refused
+from tests.support.customers import customers
 from tests.support.learning import LIMITS, checked, learn, problem_of, refusal, table_from, versions
 from tests.support.protocols import CSV, WAYS, as_file
 from tests.support.sentences import sentences
@@ -163,6 +165,40 @@ def test_numbers_and_categories_are_features_and_a_tagger_needs_no_words(algorit
     assert measured.metrics.cv["accuracy"] > 0.86  # A row alone allows 0.84.
 
 
+@pytest.mark.parametrize("algorithm", TAGGERS)
+def test_a_table_of_mixed_types_with_gaps_and_a_tag_that_some_folds_lack(algorithm):
+    rows = [
+        row | {"visit": number // 4, "tier": row["tier"] if number else 9} for number, row in enumerate(customers(80))
+    ]
+
+    version = learn(table_from(rows), algorithm, target="tier", split={"group": "visit"}, cv={"folds": 2})
+
+    odd = dict.fromkeys(version.inputs) | {"visit": "new"}
+    chances = version.bundle.task.probabilities(outputs(version, [odd, rows[1] | {"plan": "new", "age": 500}]))
+    assert chances.sum(axis=1) == pytest.approx([1, 1])
+    assert version.metrics.train["accuracy"] > version.metrics.baseline["accuracy"] + 0.1
+
+
+def test_ids_that_start_again_are_pointed_out():
+    again = learn(table_from(TRAINING + NEW), "hmm", **WHOLE)
+
+    assert "own: 60, such as '1'" in again.told["scattered_sequences"].message
+    assert "scattered_sequences" not in learn(table_from(TRAINING), "hmm", **WHOLE).told
+
+
+@pytest.mark.parametrize(
+    ("delimiter", "opening", "closing"), [("\t", '"', '"'), (",", '"', '"'), ("\t", '"So', 'now"')]
+)
+def test_tokens_that_are_quotes_swallow_no_rows(service, delimiter, opening, closing):
+    text = f"sentence|token|tag\n1|{opening}|O\n1|Ada|B\n\n2|{closing}|O\n2|so|O\n".replace("|", delimiter)
+    address = 'id,address,y\n1,"5 Elm St, Apt 4\nParis, France",a\n2,Lima,b\n'
+
+    problem = refused(service.post("/datasets", files={"file": ("words", text)}), 422)
+
+    assert "join lines 2 to 5" in problem["detail"]
+    assert ok(service.get(f"/datasets/{service.upload(address)}"))["rows"] == 2
+
+
 def test_a_search_chooses_by_span_f1():
     search = {"strategy": "halving", "space": {"alpha": [0.001, 0.01, 1e3, 1e4, 1e5, 1e6]}}
 
@@ -259,6 +295,23 @@ def test_an_evaluation_scores_spans_and_knows_sequences_by_their_tokens(service,
     assert (new["fitted_rows"], old["fitted_rows"]) == (0, tagger["rows"]["train"])
     assert old["new_rows"]["metrics"] == pytest.approx(tagger["metrics"]["test"])
     assert (new["by_span"][0]["kind"], new["by_span"][0]["spans"]) == ("person", 60)
+
+
+def test_an_evaluation_leaves_out_or_refuses_partly_tagged_sequences(service, tagger):
+    gappy = [row | {"tag": None if row["tag"] == "O" else row["tag"]} for row in NEW]
+
+    scored = ok(service.post("/evaluate", json={"model": "tagger", "rows": [NEW[0] | {"tag": None}, *NEW[1:]]}))
+
+    assert scored["rows"] == sum(row["sentence"] > 1 for row in NEW)
+    assert scored["notices"][0]["code"] == "partly_tagged"
+    refused(service.post("/evaluate", json={"model": "tagger", "rows": gappy}), 422, "partly_tagged")
+
+
+def test_the_typed_document_asks_for_an_id(service, tagger):
+    cells = ok(service.get("/models/tagger/openapi.json"))["components"]["schemas"]["Row"]["properties"]
+
+    assert (cells["sentence"]["type"], cells["token"]["type"]) == (["number", "string"], ["string", "null"])
+    assert ok(service.get("/models/tagger/signature"))["sequence"] == "sentence"
 
 
 def test_the_report_and_its_plots(service, tagger):

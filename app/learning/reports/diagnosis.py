@@ -8,7 +8,7 @@ from sklearn.model_selection import PredefinedSplit, cross_val_predict
 
 from app.arrays import Floats
 from app.inference.predictors import Predictor
-from app.inference.tasks import Classification, Tagging, Task, TaskName
+from app.inference.tasks import OF_ROWS, Classification, Tagging, Task, TaskName
 from app.learning.metrics import METRICS, Metric
 from app.learning.outcomes import Outcomes, Tally
 from app.learning.reports.bootstrap import intervals
@@ -78,7 +78,9 @@ def diagnose(
         message = f"The model neither clearly overfits nor underfits, but odd rows sway it. {figures}"
         return Finding(code=odd.name, message=message, advice=odd.message)
     message = f"The model shows no clear sign of overfitting or underfitting. {figures}"
-    return Finding(code="fits_well", message=message, advice="A learning curve shows whether more rows would help.")
+    has_curve = card.task in OF_ROWS and card.signature  # The card of one of several targets has no signature.
+    advice = "A learning curve shows whether more rows would help." if has_curve else None
+    return Finding(code="fits_well", message=message, advice=advice)
 
 
 def pattern_left(predictor: Predictor, rows: Rows) -> float:

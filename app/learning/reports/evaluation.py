@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -20,7 +20,7 @@ from app.learning.reports.scorecard import scorecard_of
 from app.learning.reports.shapes import Evaluation, NewRows, UnknownLabel
 from app.learning.reports.slices import slice_of
 from app.learning.results import Evidence
-from app.learning.rows import row_hashes
+from app.learning.rows import row_hashes, usable_labels
 from app.notices import Notice
 from app.tables.cells import quote
 from app.tables.columns import Cells, Column
@@ -37,10 +37,11 @@ class Answers:
     values: Values
     labels: Cells
     outputs: Floats
+    label_notices: list[Notice] = field(default_factory=list)
 
     @cached_property
     def y(self) -> Floats:
-        return self.task.encode(self.labels)
+        return usable_labels(self.task, self.values, self.task.encode(self.labels), self.label_notices)
 
     @cached_property
     def was_fitted(self) -> Bools:
@@ -77,7 +78,7 @@ def evaluate(
         new_rows=_new_rows(outcomes.take(~fitted)) if has_new_rows else None,
         slices=[slice_of(outcomes, metric_named(metric, task.name), *column, scored) for column in slices],
         against=rival and compare(outcomes, scored, rival),
-        notices=[*notices, *_notices(answers, fitted, unknown)],
+        notices=[*notices, *answers.label_notices, *_notices(answers, fitted, unknown)],
     )
 
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from app.arrays import Floats, Ints
-from app.errors import Fault, Invalid
+from app.errors import Invalid
 from app.inference.sequences.grouping import IDS, Sequences
 from app.inference.sequences.templates import Token
 from app.inference.signature import Input, Signature
@@ -15,7 +15,7 @@ from app.inference.values import Values
 from app.learning.checks import feature_names
 from app.learning.labelled import labelled_rows, marked_parts, timeline_of
 from app.learning.recipe import Recipe
-from app.learning.rows import Rows, row_hashes
+from app.learning.rows import Rows, row_hashes, usable_labels
 from app.learning.screening import named_like_key
 from app.notices import Notice
 from app.tables.columns import ColumnType
@@ -35,7 +35,7 @@ def token_rows(table: Table, recipe: Recipe, task: Tagging, y: Floats, notices: 
     numbered = table.column(task.sequence).type is ColumnType.NUMBER
     first = Signature((Input(Token(task.sequence, ColumnType.TEXT, numeric_keys=numbered)),))
     ids = first.read_columns({task.sequence: table.cells[task.sequence]}, len(table))
-    y = _of_whole_sequences(Sequences.of(ids.texts[IDS], task.sequence), task, y, notices)
+    y = usable_labels(task, ids, y, notices)
     rows, numbers = labelled_rows(table, recipe, replace(task, token=token), y, notices, words)
     rows = _after(first, ids.take(numbers), rows)
     sequences = Sequences.of(rows.values.texts[IDS], task.sequence)
@@ -53,22 +53,6 @@ def _token_column(table: Table, features: Sequence[str]) -> str | None:
     named = (name for name in features if name.lower() in TOKEN_NAMES)
     wordy = (name for name in features if table.column(name).type in WORDY and not named_like_key(name))
     return next(named, next(wordy, None))
-
-
-def _of_whole_sequences(sequences: Sequences, task: Tagging, y: Floats, notices: list[Notice]) -> Floats:
-    """The labels, with none for a sequence that lacks any: without one token, the others would have new neighbours."""
-    tagged = np.bincount(sequences.of_row, ~np.isnan(y))
-    partly = (tagged > 0) & (tagged < np.diff(sequences.bounds))
-    left_out = partly[sequences.of_row]
-    if not partly.any():
-        return y
-    row, name = int((left_out & np.isnan(y)).argmax()), task.target.name
-    message = f"Sequences in which only some tokens have a tag: {partly.sum():,} (the first gap is in row {row})."
-    if 2 * partly.sum() >= np.count_nonzero(tagged):
-        advice = "Tag every token, with `O` for one outside any span."
-        raise Invalid("partly_tagged", f"{message} {advice}", [Fault(message, name, row)])
-    notices.append(Notice("partly_tagged", f"{message} They were left out.", (name,)))
-    return np.where(left_out, np.nan, y)
 
 
 def _after(first: Signature, ids: Values, rows: Rows) -> Rows:

@@ -62,8 +62,8 @@ def plot_names[S](plots: Mapping[str, Plot[S]], subject: S) -> list[str]:
 def draw[S](plots: Mapping[str, Plot[S]], subject: S, name: str) -> bytes:
     names = plot_names(plots, subject)
     if name not in names:
-        message = f"There is no plot {name!r} here.{suggestion(name, names)} Choose from: {', '.join(names)}."
-        raise NotFound("plot_not_found", message)
+        choices = f"Choose from: {', '.join(names)}." if names else "With several targets, each has plots of its own."
+        raise NotFound("plot_not_found", f"There is no plot {name!r} here.{suggestion(name, names)} {choices}")
     return render(plots[name].drawing, subject)
 
 
