@@ -10,6 +10,7 @@ from app.errors import NotFound
 from app.learning.reports.plots.table import REPORT_PLOTS, draw, plot_names
 
 ALL_ROWS = {"split": {"test_size": 0}}
+BY_GROUP = {"params": {"group": "of"}, "cv": {"folds": 2}}
 
 
 @pytest.fixture
@@ -53,7 +54,7 @@ def test_a_polynomial_is_multiplied_out(report, rng):
 def test_log_odds_are_those_of_the_positive_label(report, rng, positive, sign):
     x = rng.normal(50, 10, 300)
     y = np.where(rng.logistic(size=300) < (x - 50) / 5, "up", "down")
-    plain = LogisticRegression(C=np.inf, solver="newton-cholesky").fit(x[:, None], y)
+    plain = LogisticRegression(alpha=0, solver="newton-cholesky").fit(x[:, None], y)
 
     made = report({"x": x, "y": y}, "logistic_regression", params={"C": 1e6}, positive_label=positive, **ALL_ROWS)
 
@@ -156,6 +157,16 @@ def test_repeating_the_folds_adds_no_certainty(report, rng):
     assert np.ptp(repeated.intervals["mae"]) == pytest.approx(np.ptp(once.intervals["mae"]), rel=0.25)
 
 
+def test_a_parameter_that_is_a_list_has_its_validation_curve(report, rng):
+    columns = {"x": rng.normal(size=40), "of": list("abcd") * 10, "y": rng.normal(size=40)}
+
+    made = report(columns, "hierarchical_linear", search={"space": {"slopes": [[], ["x"]]}}, **BY_GROUP)
+
+    [curve] = made.validation_curves
+    assert sorted(point.value for point in curve.points) == [[], ["x"]]
+    assert draw(REPORT_PLOTS, made, "validation_curve")
+
+
 def test_every_plot_is_drawn_and_keeps_the_users_text_as_text(report, rng):
     name, labels = "<script>$\\x{ & $\x01名", np.array(["_$a^$", "</text>"])
     points, moons = make_moons(120, noise=0.2, random_state=0)
@@ -166,6 +177,8 @@ def test_every_plot_is_drawn_and_keeps_the_users_text_as_text(report, rng):
         report(
             {**dict(zip("abcd", iris.data.T, strict=True)), "y": iris.target}, "mlp", preprocessing={"reduce": "pca"}
         ),
+        report(two, "bayesian_network"),
+        report({name: points[:, 0], "y": points[:, 1], "of": labels[moons]}, "hierarchical_linear", **BY_GROUP),
     ]
 
     texts = {}

@@ -6,6 +6,7 @@ from typing import Literal
 import numpy as np
 import orjson
 from pydantic import JsonValue
+from pydantic_core import to_jsonable_python
 
 from app.inference.bayesian import GroupedLines, TreeOfTables
 from app.inference.bundle import Bundle
@@ -101,12 +102,14 @@ def _validation_curves(card: Card, trials: Sequence[Trial]) -> Iterator[Validati
     worst_first = sorted((t for t in complete if t.rows == fewest), key=lambda trial: -metric.as_loss(trial.mean))
     for name in dict.fromkeys(name for trial in complete for name in trial.params):
         best = {_order(trial.params[name]): trial for trial in worst_first if name in trial.params}
-        points = [
-            ValidationPoint(value=t.params[name], mean=t.mean or 0, std_error=t.std_error, train_mean=t.train_mean)
-            for _, t in sorted(best.items())
-        ]
+        points = [_point(trial, name) for _, trial in sorted(best.items())]
         if len(points) > 1:
             yield ValidationCurve(parameter=name, chosen=_chosen(card, name), points=points)
+
+
+def _point(trial: Trial, parameter: str) -> ValidationPoint:
+    value = to_jsonable_python(trial.params[parameter])  # A stored list comes back as a tuple.
+    return ValidationPoint(value=value, mean=trial.mean or 0, std_error=trial.std_error, train_mean=trial.train_mean)
 
 
 def _order(value: JsonValue) -> tuple[bytes, float]:
