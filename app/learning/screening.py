@@ -57,12 +57,12 @@ def screen_columns(rows: Rows) -> Findings:
 
 
 def named_like_key(name: str) -> bool:
-    words = _words(name)
+    words = words_in(name)
     return words[-1] in KEY_WORDS or words[0] in KEY_WORDS or (_named_like_counter(name) and words[0] in RECORD_WORDS)
 
 
 def _named_like_counter(name: str) -> bool:
-    words = _words(name)
+    words = words_in(name)
     return words[-1] in COUNTER_WORDS and set(words[-2:]) <= COUNTER_WORDS | RECORD_WORDS
 
 
@@ -70,7 +70,7 @@ def _whole(numbers: Floats) -> bool:
     return bool((numbers == np.round(numbers)).all())
 
 
-def _words(name: str) -> list[str]:
+def words_in(name: str) -> list[str]:
     return [word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)] or [""]
 
 

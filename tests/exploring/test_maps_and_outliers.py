@@ -95,6 +95,15 @@ def test_planted_outliers_are_flagged_with_the_cell_at_fault(sample_rows):
     assert cells == {7: ("x3", 14), 200: ("x0", -11)}
 
 
+def test_an_outlier_is_named_by_the_id_that_was_left_out():
+    cloud = CLOUD.copy()
+    cloud[7, 3] = 14
+
+    [odd, *_] = explored(numbers(cloud, town=[f"t{row}" for row in range(300)]), "outliers").findings.outliers
+
+    assert (odd.row, odd.id) == (7, "t7")
+
+
 def test_a_text_with_no_word_of_the_others_is_the_oddest():
     texts = [*topic_texts(120)["text"], "Quarterly invoices remain overdue despite reminders"]
 

@@ -16,13 +16,16 @@ BOUGHT = np.random.default_rng(0).random((150, len(GOODS))) < 0.45
 BOUGHT[:, 1] |= BOUGHT[:, 2] | ~BOUGHT.any(axis=1)
 BASKETS = [[good for good, bought in zip(GOODS, row, strict=True) if bought] for row in BOUGHT]
 LINES = [(number, good) for number, basket in enumerate(BASKETS) for good in basket]
+SLOTS = [[[*basket, *[""] * 6][at] for basket in BASKETS] for at in range(6)]
 LAYOUTS = {
     "flags": (dict(zip(GOODS, BOUGHT.T.astype(int), strict=True)), {}),
     "lists": ({"order_id": range(150), "goods": [", ".join(basket) for basket in BASKETS]}, {}),
     "own separator": ({"goods": [" / ".join(basket) for basket in BASKETS]}, {"separator": "/"}),
     "lines": (dict(zip(("order_id", "good"), zip(*LINES, strict=True), strict=True)), {}),
     "named basket": (dict(zip(("till", "good"), zip(*LINES * 2, strict=True), strict=True)), {"basket": "till"}),
-    "slots": ({f"slot {at}": [[*basket, *[""] * 6][at] for basket in BASKETS] for at in range(6)}, {"pooled": True}),
+    "slots": ({f"slot {at}": cells for at, cells in enumerate(SLOTS)}, {}),
+    "own slots": (dict(zip("uvwxyz", SLOTS, strict=True)), {"pooled": True}),
+    "transactions": (dict(zip(("Transaction", "Item"), zip(*LINES, strict=True), strict=True)), {}),
 }
 
 
@@ -61,6 +64,33 @@ def test_baskets_give_the_same_rules_however_they_are_laid_out(layout):
         (tuple(rule.antecedent), *rule.consequent): (rule.support, rule.confidence, rule.lift, rule.correlation)
         for rule in found.rules
     }
+
+
+def sure_pairs(**columns):
+    params = {"max_length": 2, "min_confidence": 1, "min_support": 0.1}
+    found = explored(table_of(**columns), "association_rules", params=params).findings
+    return found.baskets, {(*rule.antecedent, *rule.consequent) for rule in found.rules}
+
+
+def test_the_lines_of_invoices_are_gathered_whatever_else_they_hold():
+    invoices, goods = zip(*LINES, strict=True)
+
+    baskets, pairs = sure_pairs(InvoiceNo=invoices, good=goods, shop=["north"] * len(LINES))
+
+    assert (baskets, pairs) == (150, {("butter", "bread")})
+
+
+def test_numbered_products_are_items_and_not_amounts():
+    orders, goods = zip(*LINES, strict=True)
+
+    assert sure_pairs(product_id=[101 + GOODS.index(good) for good in goods], order_id=orders)[1] == {("103", "102")}
+
+
+def test_a_rank_is_no_basket_and_answers_are_not_pooled():
+    answers = {"q1": ["low", "high"] * 20, "q2": ["low", "high"] * 19 + ["", ""]}
+
+    assert sure_pairs(order=[1, 2, 3, 4] * 10, **answers)[0] == 40
+    assert sure_pairs(**answers)[1] == {("q2 = low", "q1 = low"), ("q2 = high", "q1 = high")}
 
 
 def test_a_rule_that_a_simpler_one_covers_comes_last():

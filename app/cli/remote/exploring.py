@@ -8,12 +8,12 @@ from app.cli.remote import display
 from app.cli.remote.server import Json, Server, Url
 from app.cli.remote.training import Fields, Reading, Source, dataset_of, follow, with_fields
 
-SHOWN = 20
+SHOWN, SHOWN_WEIGHTS = 20, 5
 TABLES = {
     "by_k": ("k", "inertia", "silhouette", "bic", "adjusted_rand"),
     "clusters": ("cluster", "rows", "description"),
     "components": ("explained_variance", "loadings"),
-    "outliers": ("row", "score", "outlier", "reasons"),
+    "outliers": ("row", "id", "score", "outlier", "reasons"),
     "rules": ("antecedent", "consequent", "support", "confidence", "lift"),
 }
 FIGURES = ("k", "trustworthiness", "outlier_count", "rule_count")
@@ -54,7 +54,9 @@ def _print(found: dict[str, Any]) -> None:
 
 
 def _shown(value: Any) -> object:
-    if not isinstance(value, list | dict):
+    if isinstance(value, dict):
+        return ", ".join(f"{name} {weight:+.2f}" for name, weight in list(value.items())[:SHOWN_WEIGHTS])
+    if not isinstance(value, list):
         return value
     return ", ".join(
         item if isinstance(item, str) else f"{item['column']} = {display.plain(item['value'])}" for item in value

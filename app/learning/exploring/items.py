@@ -14,6 +14,7 @@ from app.learning.exploring.shapes import brief, written
 from app.learning.exploring.words import words_of
 from app.learning.options import Preprocessing
 from app.learning.rows import Rows
+from app.learning.screening import named_like_key
 from app.tables.columns import SCALES, ColumnType
 
 SEPARATORS = ",;|"
@@ -44,7 +45,7 @@ def items_of(rows: Rows, separators: dict[str, str], params: RuleParams, options
         elif flags[at] and not absences:
             present = csr_array(numbers[:, [at]] == 1)
             names.append(name)
-        elif item.column.type in SCALES and not params.pooled and len(np.unique(numbers[:, at])) > FEW_VALUES:
+        elif not params.pooled and _is_scale(item, numbers[:, at]):
             values, present = _thirds(item, numbers[:, at])
             names += values
         else:
@@ -107,6 +108,11 @@ def _listed(rows: Rows, position: int, mark: str) -> tuple[list[str], csr_array]
 def _is_flag(item: Input, column: Floats) -> bool:
     is_numeric = item.column.type in (ColumnType.BOOLEAN, ColumnType.NUMBER)
     return is_numeric and bool(((column == 0) | (column == 1) | np.isnan(column)).all())
+
+
+def _is_scale(item: Input, column: Floats) -> bool:
+    """A `product_id` names things, so it has no thirds."""
+    return item.column.type in SCALES and not named_like_key(item.column.name) and len(np.unique(column)) > FEW_VALUES
 
 
 def _values(item: Input, column: Floats) -> tuple[list[str], csr_array]:

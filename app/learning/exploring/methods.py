@@ -79,7 +79,9 @@ class RuleParams(Options):
     sort_by: Literal["correlation", "lift", "confidence", "support"] = "correlation"
     basket: str | None = Field(None, description="Rows that share this column's value are one basket.")
     separator: str | None = Field(None, min_length=1, max_length=8, description="Between the items within a cell.")
-    pooled: bool = Field(False, description="A value is the same item in whichever column it stands.")
+    pooled: bool | None = Field(
+        None, description="Whether a value is the same item in any column. If null, for `item 1`, `item 2` and so on."
+    )
     absences: bool | None = Field(
         None, description="Whether false or 0 is an item. If null, unless most columns are flags."
     )

@@ -75,8 +75,11 @@ def find(subject: Subject, fit: Callable[..., Detection]) -> Found:
     threshold = threshold if params.contamination else max(threshold, float(np.float32(detection.fence)))
     flagged, order = scores > threshold, np.argsort(-scores, kind="stable")
     oddest = order[: np.clip(flagged.sum(), *LISTED_ROWS)]
-    explained = zip(oddest.tolist(), _reasons(space, oddest, _neighbours(params, space.matrix)), strict=True)
-    listed = [OddRow(row=row, score=scores[row], outlier=bool(flagged[row]), reasons=why) for row, why in explained]
+    reasons = _reasons(space, oddest, _neighbours(params, space.matrix))
+    listed = [
+        OddRow(row=row, id=name, score=scores[row], outlier=bool(flagged[row]), reasons=why)
+        for row, name, why in zip(oddest.tolist(), subject.ids_of(oddest), reasons, strict=True)
+    ]
     shown = np.union1d(sample(np.arange(len(scores)), SHOWN_POINTS - SHOWN_SCORES, seed), oddest[:SHOWN_SCORES])
     colours = subject.against.of(shown) if subject.against else flagged[shown].tolist()
     ranks = np.unique(np.geomspace(1, len(scores), SHOWN_SCORES).round().astype(np.int64))

@@ -2,7 +2,15 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, JsonValue, StrictInt, model_validator
+from pydantic import (
+    Field,
+    JsonValue,
+    StrictInt,
+    ValidationError,
+    ValidatorFunctionWrapHandler,
+    field_validator,
+    model_validator,
+)
 
 from app.learning.options import Options, Preprocessing
 
@@ -54,6 +62,15 @@ class Plan(Options):
     sample_rows: int | None = Field(None, ge=10, description="The most rows to fit on; if null, the method's own.")
     time_budget_seconds: float | None = Field(None, gt=0, le=604_800, description="The job fails when it has passed.")
     seed: int = Field(0, ge=0, lt=2**31)
+
+    @field_validator("k", mode="wrap")
+    @classmethod
+    def _in_one_message(cls, value: object, validate: ValidatorFunctionWrapHandler) -> object:
+        try:
+            return validate(value)
+        except ValidationError as error:
+            forms = 'a list of them, or a range such as {"low": 2, "high": 10}'
+            raise ValueError(f"It must be a whole number from 1 to {MOST_CLUSTERS}, {forms}") from error
 
     @property
     def ks(self) -> list[int]:

@@ -1,4 +1,4 @@
-"""Association rules: which rows are baskets, and what their frequent itemsets imply."""
+"""Association rules: what the frequent itemsets of some baskets imply."""
 
 import heapq
 import math
@@ -8,15 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from app.arrays import Ints
-from app.learning.exploring.checks import no_features
+from app.learning.exploring.baskets import are_places, baskets_of
 from app.learning.exploring.items import indicators, items_of, separators_of
 from app.learning.exploring.itemsets import Frequent
 from app.learning.exploring.methods import RuleParams
 from app.learning.exploring.shapes import AssociationRule, Found, Itemset
 from app.learning.exploring.subject import Subject
-from app.learning.screening import named_like_key, with_inputs
-from app.learning.splits import group_numbers
 from app.notices import Notice
 
 
@@ -33,9 +30,14 @@ class Rule(NamedTuple):
 
 def find(subject: Subject, fit: Callable[..., Frequent]) -> Found:
     params: RuleParams = subject.params
-    basket_of = _baskets(subject)
+    basket_of = baskets_of(subject)
     separators = separators_of(subject.rows, params.separator)
-    subject.screen(spared=separators)
+    names = subject.rows.signature.names
+    if params.pooled is None and are_places(subject.rows):
+        params = params.model_copy(update={"pooled": True})
+        message = "A value was taken as the same item in whichever column it stands. `params.pooled` changes that."
+        subject.notices.append(Notice("pooled_items", message))
+    subject.screen(spared=names if len(names) == 1 or params.pooled else separators)
     drawn = subject.draw(int(basket_of.max()) + 1, subject.method.sample_rows, "baskets", "The counts are theirs.")
     subject.fitted = np.flatnonzero(np.isin(basket_of, drawn))
     items = items_of(subject.rows.take(subject.fitted), separators, params, subject.plan.preprocessing)
@@ -59,25 +61,6 @@ def find(subject: Subject, fit: Callable[..., Frequent]) -> Found:
         "rules": [_named(rule, items.names) for rule in best],
     }
     return Found(findings, notices=tuple(_remarks(subject, separators, found, total, bool(rules))))
-
-
-def _baskets(subject: Subject) -> Ints:
-    """Each row's basket. Unless asked, rows are joined only in a table of a repeating id and one other column."""
-    names, table, name = subject.rows.signature.names, subject.table, subject.params.basket
-    keys = list(filter(named_like_key, names)) if len(names) == 2 else []
-    if name is None and len(keys) != 1:
-        return np.arange(len(table))
-    column = table.column(keys[0] if name is None else name)
-    codes = np.unique(group_numbers(column, table.cells[column.name]), return_inverse=True)[1]
-    if name is None and codes.max() + 1 == len(table):
-        return np.arange(len(table))
-    if name is None:
-        message = f"Rows with the same {column.name!r} were taken as one basket."
-        subject.notices.append(Notice("grouped_by_id", message, (column.name,)))
-    if not (others := tuple(at for at, other in enumerate(names) if other != column.name)):
-        raise no_features()
-    subject.rows = with_inputs(subject.rows, others)
-    return codes
 
 
 def _rules(counts: dict[tuple[int, ...], int], total: int, params: RuleParams) -> Iterator[Rule]:

@@ -75,6 +75,7 @@ class OddCell(Part):
 
 class OddRow(Part):
     row: int
+    id: Label | None = Field(description="The row's cell in a column that was left out as an id, such as `file`.")
     score: float
     outlier: bool
     reasons: list[OddCell]

@@ -43,7 +43,7 @@ class Groups:
 
 @dataclass
 class Subject:
-    """The work narrows `rows` to the columns that it uses, sets which are `fitted`, and adds to `notices`."""
+    """The work narrows `rows` to the columns that it uses, and sets `fitted`, `id_column` and `notices`."""
 
     table: Table
     plan: Plan
@@ -52,6 +52,7 @@ class Subject:
     rows: Rows
     against: Groups | None
     fitted: Ints = field(init=False)
+    id_column: str | None = None
     notices: list[Notice] = field(default_factory=list)
 
     def screen(self, spared: Collection[str] = ()) -> None:
@@ -67,7 +68,16 @@ class Subject:
                 self.notices.append(Notice(code, message.format(", ".join(map(repr, columns[:20]))), columns))
         if len(reasons) == len(names):
             raise no_features()
+        if ids:
+            self.id_column = names[max(ids, key=lambda at: len(np.unique(self.rows.values.numbers[:, at])))]
         self.rows = with_inputs(self.rows, tuple(at for at in range(len(names)) if at not in reasons))
+
+    def ids_of(self, rows: Ints) -> list[Label | None]:
+        if self.id_column is None:
+            return [None] * len(rows)
+        column = self.table.column(self.id_column)
+        codes, distinct = column.read_distinct(self.table.cells[self.id_column].take(rows))
+        return [None if code < 0 else brief(column.show(distinct[code])) for code in codes.tolist()]
 
     def draw(self, count: int, most: int, noun: str, the_rest: str) -> Ints:
         """Which of so many rows or baskets to fit on."""
