@@ -50,7 +50,8 @@ def check_group(recipe: Recipe, columns: Mapping[str, ColumnSummary]) -> None:
 def check_needs(candidate: Candidate, recipe: Recipe, target: ColumnSummary, features: Sequence[ColumnSummary]) -> None:
     if candidate.entry.pool and not target.missing:
         message = f"{candidate.algorithm} learns from rows with an empty {target.name!r}, and every row has a label."
-        raise Invalid("no_unlabelled_rows", f"{message} Add unlabelled rows, or train its base alone.")
+        advice = "If a value such as -1 or NA marks them, empty those cells. Or add some, or train its base alone."
+        raise Invalid("no_unlabelled_rows", f"{message} {advice}")
     if not candidate.entry.grouped:
         return
     group, slopes = model_group(recipe), candidate.params["slopes"]

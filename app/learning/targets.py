@@ -70,15 +70,18 @@ def _check_kind(name: TaskName, recipe: Recipe) -> None:
 
 
 def _of_numbers(recipe: Recipe, target: ColumnSummary, labelled: int) -> TaskName:
-    """The algorithm or metric decides if it suits one task only. Numbers that seldom repeat are never classes."""
-    if labelled < 2 * target.distinct:
+    """The algorithm or metric decides if it suits one task only.
+
+    Numbers that seldom repeat are never classes, and nor are many different fractions.
+    """
+    whole = all(isinstance(end, int | float) and end == round(end) for end in (target.min, target.max))
+    if labelled < 2 * target.distinct or (not whole and target.distinct > MOST_NUMBERED_CLASSES):
         return "regression"
     suited = [name for name in OF_ROWS if recipe.metric is None or recipe.metric in METRICS[name]]
     if recipe.algorithm != AUTO:
         suited = [name for name in suited if name in algorithm_named(recipe.algorithm).estimators]
     if len(suited) == 1:
         return suited[0]
-    whole = all(isinstance(end, int | float) and end == round(end) for end in (target.min, target.max))
     few = target.distinct <= min(MOST_NUMBERED_CLASSES, labelled / 3)
     return "classification" if target.distinct == 2 or (whole and few) else "regression"
 

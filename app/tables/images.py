@@ -71,6 +71,9 @@ def as_seen(image: Image, side: int) -> Image:
     """
     from PIL import Image, ImageOps
 
+    if image.mode == "F" or (image.mode, image.format) == ("I", "TIFF"):
+        kind = "floating-point" if image.mode == "F" else "signed or 32-bit"
+        raise ValueError(f"Its pixels are {kind} numbers, which have no set range. Save it with 8 or 16 bits.")
     try:
         image.draft(None, (2 * side, 2 * side))
         image.load()
@@ -80,11 +83,9 @@ def as_seen(image: Image, side: int) -> Image:
             return Image.fromarray((np.asarray(image).clip(0, 65535) / 257).round().astype(np.uint8))
         if image.has_transparency_data:
             image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
-        if image.mode != "F":
-            return image if image.mode in ("L", "RGB") else image.convert("RGB")
+        return image if image.mode in ("L", "RGB") else image.convert("RGB")
     except Exception as error:  # Each of Pillow's decoders has errors of its own.
         raise ValueError(f"The image is damaged or cut short ({error}).") from error
-    raise ValueError("Its pixels are floating-point numbers, which have no set range. Save it with 8 or 16 bits.")
 
 
 def has_colour(image: Image) -> bool:

@@ -111,3 +111,9 @@ def test_a_job_that_cannot_fit_in_memory_is_refused(rows, options, way_out):
 
 def test_a_class_for_each_row_leaves_none_to_test_on():
     assert refusal(table_of(x=[1, 2, 3.5], y=list("abc"))).code == "bad_target"
+
+
+def test_prices_that_repeat_are_no_classes_even_for_a_classifier():
+    table = table_of(x=range(90), y=[n % 30 * 1.25 for n in range(90)])
+
+    assert refusal(table, algorithm="bayesian_network").code == "wrong_task"

@@ -165,9 +165,10 @@ def test_the_middle_size_is_used_and_shrunk_if_large(sizes, format, shape):
         (b"", "bad_image", "not an image"),
         (b"<html>Not found</html>", "bad_image", "not an image"),
         (image_file(Image.fromarray(GREY.astype(np.float32)), "TIFF"), "bad_image", "floating-point"),
+        (image_file(Image.fromarray(GREY.astype(np.int32)), "TIFF"), "bad_image", "32-bit"),
         (image_file(Image.new("1", (3000, 2000))), "too_many_pixels", "FITSERVE_MAX_IMAGE_PIXELS"),
     ],
-    ids=["png", "jpeg", "empty", "page", "floats", "large"],
+    ids=["png", "jpeg", "empty", "page", "floats", "integers", "large"],
 )
 def test_a_file_that_cannot_be_read_is_named(file, code, words):
     error = refusal(as_zip(CLEAN | {"dog/odd.png": file}))
