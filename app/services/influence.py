@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from functools import lru_cache
 
+from app.inference.signature import Signature
 from app.learning.explaining.effects import effects_of
 from app.learning.explaining.importance import importance_of
 from app.learning.reports.plots.table import render
@@ -13,8 +14,13 @@ from app.services.explanations import explainer_of
 from app.services.loaded import Loaded
 from app.services.snapshot import VersionRef
 from app.storage import Storage
+from app.tables.columns import ColumnType
 
-PLOTS = ("importance", "effects")
+
+def plots_for(signature: Signature) -> list[str]:
+    """Texts and images have no effect curve."""
+    has_curves = len(signature.positions(ColumnType.TEXT, ColumnType.IMAGE)) < len(signature.inputs)
+    return ["importance", "effects"] if has_curves else ["importance"]
 
 
 def importance(

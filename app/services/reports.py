@@ -65,7 +65,8 @@ def _reply(
 ) -> bytes:
     whole = _CARD.validate_json(card)
     made = joint_report(whole) if whole.targets and target is None else _report(loaded, storage, ref, card, target)
-    plots = [*plot_names(REPORT_PLOTS, made), *influence.PLOTS * (made.task in OF_ROWS), *more_plots]
+    influences = influence.plots_for(loaded.bundle(ref, target).signature) if made.task in OF_ROWS else []
+    plots = [*plot_names(REPORT_PLOTS, made), *influences, *more_plots]
     return ReportOut(model=ref.model, version=ref.number, plots=plots, **dict(made)).model_dump_json().encode()
 
 

@@ -44,6 +44,12 @@ def test_the_features_are_the_pixels_on_one_scale(service, dataset):
     assert np.allclose(answer["probabilities"], model.predict_proba((matrix(NEW) - mean) / spread), atol=1e-4)
 
 
+def test_the_report_lists_no_effect_curves(service, dataset):
+    plots = ok(service.get("/models/m/versions/1/report"))["plots"]
+
+    assert {"importance", "effects"} & set(plots) == {"importance"}
+
+
 def test_every_way_in_gives_one_answer(service, dataset, tmp_path):
     expected = service.predict(ROWS)["probabilities"]
     (tmp_path / "m.zip").write_bytes(service.get("/models/m/versions/1/export").content)

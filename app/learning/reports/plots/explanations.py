@@ -30,7 +30,7 @@ def effects(measured: Effects, axes: Axes) -> None:
     figure, count = axes.figure, len(measured.effects)
     if not count:
         axes.set_axis_off()
-        label(axes, "The model takes only text, which has no effect curve")
+        label(axes, "The model takes only texts or images, which have no effect curve")
         return
     across = min(count, PANELS_ACROSS)
     down = math.ceil(count / across)
@@ -55,6 +55,8 @@ def _effect(effect: Effect, axes: Axes) -> None:
     if not ordered:
         name_ticks(axes, effect.values)
         axes.set_xlim(-0.5, max(len(x), 1) - 0.5)
+    elif x.dtype == np.float64:
+        axes.locator_params("x", nbins=4, integer=bool((x == x.round()).all()))
     for place, curve in enumerate(effect.curves):
         axes.plot(x, curve.partial_dependence, "-" if ordered else "o", color=colour(place), label=text(curve.label))
         if curve.ale is not None:  # It has no level of its own, so it is drawn at the other curve's.
