@@ -50,7 +50,9 @@ ROUTERS = (
 )
 DESCRIPTION = """Upload a labelled table, train or tune a model, and call the stored version.
 
-Start with `POST /datasets`, then `POST /train?wait=120`, then `POST /predict`."""
+Start with `POST /datasets`, then `POST /train?wait=120`, then `POST /predict`. Send the key as
+`Authorization: Bearer KEY`. Errors have a stable `code`, and a `detail` that says what to do. A list gives `next`, to
+send as `cursor` for the following page."""
 
 
 def create_app(settings: Settings, helpers: Helpers | None = None, server_pid: int | None = None) -> Service:

@@ -31,6 +31,8 @@ class Split(Options):
 
 
 class CrossValidation(Options):
+    """How the training rows are folded, for the `cv` scores and for every choice that the job makes."""
+
     method: Literal["kfold", "repeated_kfold", "shuffle", "leave_one_out", "holdout", "none"] = "kfold"
     folds: int = Field(5, ge=2, le=100, description="Folds, or draws for `shuffle`.")
     repeats: int = Field(3, ge=1, le=20, description="For `repeated_kfold`.")
@@ -107,7 +109,9 @@ class Recipe(BaseModel):
     features: list[str] | None = Field(None, min_length=1, description="Exactly the columns to learn from.")
     ignore: list[str] = Field(default_factory=list, description="Columns not to learn from.")
     metric: str | None = Field(None, description="What to select by: `log_loss`, `rmse` or `span_f1` if null.")
-    positive_label: StrictBool | StrictInt | float | str | None = None
+    positive_label: StrictBool | StrictInt | float | str | None = Field(
+        None, description="Of two classes, the one to find. If null: true, 1 or yes, or else the rarer."
+    )
     threshold: Threshold | None = Field(None, description="For two classes: a probability, or a rule to choose one.")
     split: Split = Field(default_factory=Split)
     cv: CrossValidation = Field(default_factory=CrossValidation)
@@ -115,7 +119,7 @@ class Recipe(BaseModel):
     max_latency_ms: float | None = Field(None, gt=0, description="For `auto`: the most that one row may cost to serve.")
     interpretable: bool = Field(False, description="For `auto`: only linear, additive and small tree models.")
     refit: bool = Field(False, description="Also store a version fitted on all rows, test rows included.")
-    seed: int = Field(0, ge=0, lt=2**31)
+    seed: int = Field(0, ge=0, lt=2**31, description="Fixes the split, the folds and the fits.")
 
     @property
     def targets(self) -> list[str]:

@@ -15,7 +15,11 @@ router = make_router("training")
 async def train(
     body: TrainRequest, context: ContextDep, caller: CallerDep, token: IdempotencyDep, reply: JobReplyDep
 ) -> JobOut:
-    """Starts a job that fits a new version of a model and measures it on rows that it never saw."""
+    """Starts a job that fits a new version of a model and measures it on rows that it never saw.
+
+    The status is 202 even with `wait`, so read `state`; `result` names the version. A model's first version is served
+    at once, and a later one when it is promoted.
+    """
     return await reply(await to_thread.run_sync(training.submit, context, caller, body, token))
 
 

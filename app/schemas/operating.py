@@ -148,8 +148,8 @@ class FeedbackRequest(In):
 
     model: ModelName
     # The model's target checks the cells.
-    ids: SkipValidation[list[Cell] | None] = None
-    labels: SkipValidation[list[Cell] | None] = None
+    ids: SkipValidation[list[Cell] | None] = Field(None, description="Of rows in the prediction log.")
+    labels: SkipValidation[list[Cell] | None] = Field(None, description="The true outcome for each of `ids`.")
     rows: SkipValidation[list[dict[str, Cell]] | None] = None
     dataset: str | None = None
     id_column: str | None = Field(None, description="That of the model's monitoring settings if absent, or else `id`.")

@@ -151,8 +151,8 @@ def _labels(row: Row, below: Sequence[Row]) -> int:
 
 
 def _is_rule(row: Row) -> bool:
-    """The dashes that SQL shells and Markdown draw under a header."""
-    return any("---" in cell for cell in row) and not "".join(row).strip("-+:")
+    """The dashes that SQL shells and Markdown draw under a header, or that stand for "no unit"."""
+    return any(("-" if len(row) > 1 else "---") in cell for cell in row) and not "".join(row).strip("-+:")
 
 
 def _are_units(rows: Sequence[Row]) -> bool:

@@ -22,6 +22,7 @@ FORMS = {
     "trailing separators": ("city,pay,left / Köln,1200.5,yes, / Gent,900,no,", []),
     "trailing in the header": ("city,pay,left, / Köln,1200.5,yes / Gent,900,no", []),
     "empty columns": (",city,pay,left,, / ,Köln,1200.5,yes,, / ,Gent,900,no,,", []),
+    "no units": ("city,pay,left / ,-, / Köln,1200.5,yes / Gent,900,no", ["units_row"]),
     "units": ("city,pay,left / ,EUR, / Köln,1200.5,yes / Gent,900,no", ["units_row"]),
     "joined files": ("city,pay,left / Köln,1200.5,yes / \ufeffcity,pay,left / Gent,900,no", ["repeated_header"]),
     "Markdown": (
