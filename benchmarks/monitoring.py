@@ -44,6 +44,7 @@ def costs(case: Case, data: Path, modes: list[str], loads: list[str], rounds: in
                 interface, size = LOADS[name]
                 calls = [INTERFACES[interface].call(case.name, rows[n : n + size]) for n in range(200 // size or 1)]
                 calls[0].send(service.url, service.key)
+                load.wait_for_rest(service.program.process)
                 rates: dict[str, list[float]] = {mode: [] for mode in modes}
                 for turn in range(rounds):
                     for mode in modes[:: -1 if turn % 2 else 1]:

@@ -19,6 +19,7 @@ KEEP_ALIVE_SECONDS = 75
 def api(settings: Settings, listener: socket.socket) -> None:
     import uvicorn
 
+    from app.cli.connections import Connection
     from app.main import create_app
 
     app = create_app(settings, server_pid=os.getppid())
@@ -37,7 +38,7 @@ def api(settings: Settings, listener: socket.socket) -> None:
     config = uvicorn.Config(
         app,
         loop="uvloop",
-        http="httptools",
+        http=Connection,
         ws="none",
         lifespan="on",
         log_config=None,

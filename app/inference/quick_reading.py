@@ -9,7 +9,7 @@ import struct
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import lru_cache, reduce
 from itertools import cycle
-from operator import call, getitem, iadd, itemgetter
+from operator import getitem, iadd, itemgetter
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -18,9 +18,10 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from app.arrays import Floats, Objects
+from app.inference.records import Records
 from app.inference.values import UNSEEN, Values
 from app.tables.cells import ARROW, LARGEST_EXACT, Arrow, Cells
-from app.tables.columns import ColumnType
+from app.tables.columns import ColumnType, read_text
 from app.tables.numerals import LARGEST
 
 if TYPE_CHECKING:
@@ -29,7 +30,9 @@ if TYPE_CHECKING:
 SPARE_SPELLINGS = 64
 DATE_SPELLINGS = 1000
 FEW_ROWS = 16  # So few Arrow cells are quicker to read as Python's values.
+LONG_COLUMN = 200  # From here on, lists are quicker to read one by one than row after row.
 LONGEST_REMEMBERED = 200
+MOST_TEXTS = 10_000  # Beyond it, copies of a text are worth finding, so that they share their memory.
 MOST_DATES = 200  # Beyond it, the column has a quicker way of its own.
 _DTYPES = {pa.from_numpy_dtype(dtype).id: dtype for dtype in (np.float64, np.float32, np.int64, np.int32)}
 _TEXTS = {pa.string().id, pa.large_string().id}
@@ -77,15 +80,16 @@ class QuickReader:
         try:
             if len(rows) == 1:
                 return self._read(self._plain(rows[0]), self._coded(rows[0]), self._texts(rows[0]), 1)
-            # A parser shares its keys between rows, and a dict finds the very same string soonest.
-            keys = {key: key for key in rows[0]} if rows else {}
-            names = ([keys[self._inputs[at].column.name] for at in part] for part in self._parts)
-            plain, coded, texts = (_flat(map(_getter(part), rows)) if part else [] for part in names)
+            items, keys = _keyed(rows)
+            wanted = ([keys[self._inputs[at].column.name] for at in part] for part in self._parts)
+            plain, coded, texts = (_flat(map(_getter(part), items)) if part else [] for part in wanted)
         except KeyError:
             return None
         return self._read(plain, coded, texts, len(rows))
 
     def by_columns(self, columns: Sequence[Cells], rows: int) -> Values | None:
+        if rows >= LONG_COLUMN:
+            return None
         if rows <= FEW_ROWS:
             columns = list(map(_listed, columns))
         if not {list}.issuperset(map(type, columns)):
@@ -93,8 +97,28 @@ class QuickReader:
         plain, coded, texts = (_flat(zip(*map(columns.__getitem__, part), strict=True)) for part in self._parts)
         return self._read(plain, coded, texts, rows)
 
-    def from_arrow(self, position: int, cells: Arrow) -> NDArray[Any] | None:
-        """One column of numbers, or of texts that are read as something else."""
+    def one_column(self, position: int, cells: Cells) -> tuple[NDArray[Any], Objects | None] | None:
+        """As `Input.read`."""
+        kind = self._inputs[position].column.type
+        try:
+            if kind is ColumnType.TEXT:
+                if len(cells) > MOST_TEXTS or not isinstance(cells := _listed(cells), list):
+                    return None
+                words = _words(cells)
+                return _packed(_lengths(words)), np.array(words, object)
+            numbers = (self._from_arrow if isinstance(cells, ARROW) else self._from_list)(position, cells)
+        except ValueError, TypeError, struct.error:
+            return None
+        return None if numbers is None else (numbers, None)
+
+    def _from_list(self, position: int, cells: Sequence[object]) -> Floats | None:
+        if position in self._codes:
+            return _packed(list(map(self._codes[position].__getitem__, cells)))
+        if (numbers := _with_nan(cells)) is None:
+            return None
+        return flat if _within_range(flat := _packed(numbers)) else None
+
+    def _from_arrow(self, position: int, cells: Arrow) -> NDArray[Any] | None:
         kind = cells.type.id
         if self._inputs[position].column.type is ColumnType.NUMBER and kind in _DTYPES and not cells.null_count:
             numbers = _viewed(_whole(cells), _DTYPES[kind])
@@ -104,27 +128,22 @@ class QuickReader:
         encoded = _ENCODE.call([_whole(cells)], _WITH_NULLS)
         if len(distinct := encoded.dictionary) > MOST_DATES and _is_date(self._inputs[position]):
             return None
-        try:
-            codes = np.array(list(map(self._codes[position].__getitem__, distinct.to_pylist())))
-        except ValueError:
-            return None
+        codes = np.array(list(map(self._codes[position].__getitem__, distinct.to_pylist())))
         return codes.take(_viewed(encoded.indices, np.int32))
 
     def _read(self, plain: Sequence[Any], coded: Sequence[Any], texts: Sequence[Any], rows: int) -> Values | None:
         """Each kind of cell comes as one list, row after row."""
-        if not _NUMBERS.issuperset(map(type, plain)):
-            if not _NUMBERS_OR_NULL.issuperset(map(type, plain)):
-                return None
-            plain = [math.nan if cell is None else cell for cell in plain]
-        cells = [*plain]
+        if (numbers := _with_nan(plain)) is None:
+            return None
+        cells = [*numbers]
         try:
             cells += map(getitem, cycle(self._codes.values()), coded)
             words = self._read_texts(texts, cells) if texts else {}
-            flat = np.frombuffer(_doubles(len(cells)).pack(*cells))
+            flat = _packed(cells)
         except ValueError, TypeError, struct.error:
             return None
         if rows == 1:
-            within = math.hypot(*plain) <= LARGEST or _within_range(flat)
+            within = math.hypot(*numbers) <= LARGEST or _within_range(flat)
             return Values(flat.take(self._order)[None], words) if within else None
         if not rows or not _within_range(flat):
             return None
@@ -135,10 +154,30 @@ class QuickReader:
     def _read_texts(self, texts: Sequence[Any], lengths: list[float]) -> dict[int, Objects]:
         """Adds their lengths to the list."""
         places = self._parts[2]
-        read = [self._inputs[at].column.read_cell for at in places]
-        words: list[Any] = [word or "" for word in map(call, cycle(read), texts)]
-        lengths += [size or math.nan for size in map(len, words)]
+        words = _words(texts)
+        lengths += _lengths(words)
         return {at: np.array(words[start :: len(places)], object) for start, at in enumerate(places)}
+
+
+def _words(texts: Iterable[object]) -> list[str]:
+    return [word or "" for word in map(read_text, texts)]
+
+
+def _lengths(words: list[str]) -> list[float]:
+    return [size or math.nan for size in map(len, words)]
+
+
+def _with_nan(cells: Sequence[Any]) -> Sequence[Any] | None:
+    """In place of null; None unless all the other cells are numbers."""
+    if _NUMBERS.issuperset(map(type, cells)):
+        return cells
+    if _NUMBERS_OR_NULL.issuperset(map(type, cells)):
+        return [math.nan if cell is None else cell for cell in cells]
+    return None
+
+
+def _packed(numbers: Sequence[Any]) -> Floats:
+    return np.frombuffer(_doubles(len(numbers)).pack(*numbers))
 
 
 @lru_cache(maxsize=256)
@@ -154,10 +193,18 @@ def _flat(rows: Iterable[Iterable[object]]) -> list[object]:
     return reduce(iadd, rows, [])
 
 
-def _getter(names: list[str]) -> Callable[[Mapping[str, object]], Sequence[object]]:
-    if len(names) > 1:
-        return itemgetter(*names)
-    return (lambda row: (row[names[0]],)) if names else (lambda row: ())
+def _keyed(rows: Sequence[Mapping[str, object]]) -> tuple[Sequence[Any], Mapping[str, object]]:
+    """The rows as they are held, and the key of each column in them."""
+    if isinstance(rows, Records):
+        return rows.cells, {name: place for place, name in enumerate(rows.names)}
+    # A parser shares its keys between rows, and a dict finds the very same string soonest.
+    return rows, {key: key for key in rows[0]} if rows else {}
+
+
+def _getter(keys: Sequence[object]) -> Callable[[Any], Sequence[object]]:
+    if len(keys) > 1:
+        return itemgetter(*keys)
+    return (lambda row: (row[keys[0]],)) if keys else (lambda row: ())
 
 
 def _is_date(item: Input) -> bool:

@@ -15,7 +15,6 @@ from app.inference.quick_reading import QuickReader
 from app.inference.values import UNSEEN, Values
 from app.inference.vectored import first_vector, with_vectors
 from app.notices import Notice
-from app.tables.cells import ARROW
 from app.tables.columns import Cells, Column, ColumnType, Label
 from app.tables.images import as_png, brightness, digest
 
@@ -117,6 +116,7 @@ class Signature:
     def read_rows(self, rows: Sequence[Mapping[str, object]], allow_absent: bool = False) -> Values:
         if self._quick and (values := self._quick.by_rows(rows)):
             return values
+        rows = list(rows)  # Records make a dict each time that they are asked.
         if not allow_absent:
             for number, row in enumerate(rows):
                 self._require(row, number)
@@ -148,9 +148,8 @@ class Signature:
         numbers = np.empty((rows, len(self.inputs)))
         texts = {}
         for position, item in enumerate(self.inputs):
-            column, reader = cells[position], self._quick
-            quick = reader.from_arrow(position, column) if reader and rows and isinstance(column, ARROW) else None
-            numbers[:, position], text = item.read(column) if quick is None else (quick, None)
+            quick = self._quick.one_column(position, cells[position]) if self._quick and rows else None
+            numbers[:, position], text = quick or item.read(cells[position])
             if text is not None:
                 texts[position] = text
         return Values(numbers, texts)

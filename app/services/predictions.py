@@ -13,6 +13,7 @@ from app.errors import Fault, Invalid, TooLarge, suggestion
 from app.inference.batches import CHUNK_ROWS, predict_in_chunks
 from app.inference.conformal import Cover
 from app.inference.joint import AnyBundle, JointBundle
+from app.inference.records import Records
 from app.inference.tasks import AnyTask, Classification, MultiOutput, Task, named_tasks, target_place
 from app.inference.values import Values
 from app.limits import MB, Limits
@@ -38,7 +39,7 @@ class Rows:
 
     @classmethod
     def of_records(cls, records: Any, field: str) -> Self:
-        if type(records) is not list or not {dict}.issuperset(map(type, records)):
+        if type(records) is not Records and (type(records) is not list or not {dict}.issuperset(map(type, records))):
             raise misshapen(field, 'a list with one object for each row, such as [{"age": 30}]')
         return cls(len(records), records, {})
 

@@ -9,14 +9,16 @@ import pyarrow.compute as pc
 
 from app.errors import Fault, Invalid, unknown_column
 from app.notices import Notice
-from app.tables.cells import Arrow, holds, is_text, quote
+from app.tables.cells import Arrow, holds, quote
 from app.tables.columns import SCALES, Column, ColumnType
 from app.tables.dates import order_of
+from app.tables.numerals import cast_numbers
 from app.tables.options import ReadOptions
 from app.tables.threads import map_columns
 from app.tables.type_rules import Verdict, judge
 
 INDEX_NAMES = ("Unnamed: 0", "__index_level_0__")
+_TEXTS = (pa.string(), pa.large_string())
 _ORDER_NAMES = {"dmy": "day", "mdy": "month", "ymd": "year"}
 
 
@@ -46,21 +48,16 @@ def type_columns(cells: pa.Table, options: ReadOptions) -> tuple[tuple[Column, .
 
 def conform(cells: pa.Table, expected: Sequence[Column], options: ReadOptions) -> tuple[pa.Table, list[Notice]]:
     """The cells, with numbers and dates that are written in another way than `expected` turned into values."""
-    places = {name: place for place, name in enumerate(cells.column_names)}
-    written = tuple(
-        column
-        for column in expected
-        if column.type in SCALES and column.name in places
-        if _may_differ(column, cells.column(places[column.name]))
-    )
-    if not written:
+    texts = {name for name, kind in zip(cells.column_names, cells.schema.types, strict=True) if kind in _TEXTS}
+    spelled = {column: cells[column.name] for column in expected if column.name in texts and column.type in SCALES}
+    doubted = {c.type for c, raw in spelled.items() if not _fits(c, raw, options) and _may_differ(c, raw)}
+    if not doubted:
         return cells, []
-    like = written
-    if any(column.type is ColumnType.NUMBER for column in written):  # The other numbers may show the decimal mark.
-        others = (c for c in expected if c.type is ColumnType.NUMBER and c.name in places and c not in written)
-        like += tuple(column for column in others if is_text(cells[column.name]))
+    # One column puts the others of its type in doubt, and any column of numbers may show the decimal mark.
+    written = tuple(column for column, raw in spelled.items() if column.type in doubted and _may_differ(column, raw))
+    like = tuple(dict.fromkeys([*written, *(c for c in spelled if c.type is ColumnType.NUMBER and c.type in doubted)]))
     found, _ = type_columns(cells.select([column.name for column in like]), replace(options, types={}, like=like))
-    changed = []
+    changed, places = [], {name: place for place, name in enumerate(cells.column_names)}
     for model, column in zip(written, found, strict=False):
         if (_convention(column), column.date_format) != (_convention(model), model.date_format):
             values = as_values(replace(column, null_words=model.null_words), cells[column.name])
@@ -81,9 +78,20 @@ def as_values(column: Column, cells: Arrow) -> pa.Array:
     return numbers.cast(pa.bool_()) if column.type is ColumnType.BOOLEAN else numbers
 
 
-def _may_differ(column: Column, cells: Arrow) -> bool:
-    if not is_text(cells):
+def _fits(column: Column, cells: Arrow, options: ReadOptions) -> bool:
+    """A quick sign that the cells say nothing against the column's own decimal mark or date order."""
+    if column.type is ColumnType.NUMBER:
+        return "," not in (column.decimal, options.decimal) and cast_numbers(cells, ".") is not None
+    if column.date_order not in ("dmy", "mdy") or column.date_format or options.date_format:
         return False
+    try:
+        column.read_numbers(cells)
+    except Invalid:
+        return False
+    return True
+
+
+def _may_differ(column: Column, cells: Arrow) -> bool:
     if column.type is ColumnType.DATETIME:
         return holds(cells, r"^(\D|\d\d?\D|\d{5})")
     return column.decimal == "," or holds(cells, r",|^\D*[1-9]\d{0,2}(\.\d{3})+\D*$")

@@ -77,6 +77,8 @@ class Column:
 
     def read_cell(self, cell: object) -> float | str | None:
         """A number, 0 or 1, seconds since 1970, a category's key, a text or base64. ValueError says why not."""
+        if self.type is ColumnType.TEXT:
+            return read_text(cell)
         is_number = isinstance(cell, _NUMBERS) and -LARGEST <= cell <= LARGEST and not isinstance(cell, bool)
         if is_number and self.type is ColumnType.NUMBER:
             return float(cell)  # type: ignore[arg-type]
@@ -85,8 +87,6 @@ class Column:
             return None
         if self.type is ColumnType.CATEGORY:
             return self._key(text)
-        if self.type is ColumnType.TEXT:
-            return unicodedata.normalize("NFC", text)
         if text.lower() in self._nulls:
             return None
         if self.type is ColumnType.IMAGE:
@@ -228,6 +228,12 @@ class Column:
             faults.append(Fault(message, self.name, row))
         more = f" The column has {len(bad):,} such cells." if len(bad) > 1 else ""
         raise Invalid("bad_cell", faults[0].message + more, faults)
+
+
+def read_text(cell: object) -> str | None:
+    """A cell of any text column."""
+    text = text_of(cell)
+    return text and unicodedata.normalize("NFC", text)
 
 
 def refusal(read: Callable[[Any], object], cell: object) -> str | None:

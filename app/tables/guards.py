@@ -41,6 +41,8 @@ def check_names(names: Sequence[str]) -> None:
 
 
 def check_cell_lengths(cells: pa.Table, limits: Limits) -> None:
+    if cells.get_total_buffer_size() <= limits.max_cell_chars:
+        return
     for name, column in zip(cells.column_names, cells.columns, strict=True):
         if is_text(column) and column.get_total_buffer_size() > limits.max_cell_chars:
             row = pc.index(pc.greater(pc.utf8_length(column), limits.max_cell_chars), True).as_py()

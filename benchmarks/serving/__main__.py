@@ -50,6 +50,7 @@ class Trial:
         alone = [interface.labels(call.send(url, key))[0] for call in singles[:10]]
         if alone != labels[:10] or np.mean(np.array(labels) == self.expected) < (LEAST_AGREEMENT if key else 1):
             raise RuntimeError(f"{url}{batch.path} gives wrong answers.")
+        load.wait_for_rest(server)
         with load.on_load_core():
             p99 = float(np.percentile(load.latencies_ms(url, key, singles, load.lasting(self.seconds)), 99))
         median = load.wrk(url, key, singles, 1, self.seconds).median_ms

@@ -47,13 +47,15 @@ def main() -> None:
         copy_the_version(service.data_dir)
         for cache_mb in (2048, 256):
             with running_service("--no-worker", cores=[load.SERVER_CORE], folder=folder, model_cache_mb=cache_mb) as s:
+                load.wait_for_rest(s.program.process)
                 sent = itertools.count(1)
                 first = load.latencies_ms(s.url, s.key, calls, lambda sent=sent: next(sent) < len(calls))
                 speed = load.wrk(s.url, s.key, calls, 32, 2).per_second
                 fleet.append((cache_mb, float(np.median(first)), speed, load.memory_mb(s.program.process)))
         for processes in (1, 2):
             with running_service("--no-worker", f"--api-processes={processes}", folder=folder) as s:
-                load.wrk(s.url, s.key, calls[:1], 32, 2)
+                load.wait_for_rest(s.program.process)
+                load.wrk(s.url, s.key, calls[:1], 32, 1)
                 scaling.append((processes, load.wrk(s.url, s.key, calls[:1], 32, 2).per_second))
     load.print_table(("Cache, MB", "First request, ms", "Requests/s, all models in turn", "Memory, MB"), fleet)
     load.print_table(("API processes", "Requests/s"), scaling)

@@ -17,6 +17,8 @@ import httpx
 import numpy as np
 import psutil
 
+from benchmarks.service import until
+
 SERVER_CORE, LOAD_CORE = 0, 1
 SCRIPT = Path(__file__).with_name("requests.lua")
 
@@ -95,6 +97,20 @@ def on_load_core() -> Iterator[None]:
         yield
     finally:
         os.sched_setaffinity(0, allowed)
+
+
+def wait_for_rest(process: psutil.Process) -> None:
+    """A server may go on loading in the background after its first reply."""
+
+    def seconds() -> float:
+        return sum(sum(each.cpu_times()[:2]) for each in [process, *process.children(recursive=True)])
+
+    def rests() -> bool:
+        before = seconds()
+        time.sleep(0.3)
+        return seconds() - before < 0.025
+
+    until(rests)
 
 
 def memory_mb(process: psutil.Process) -> float:

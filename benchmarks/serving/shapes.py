@@ -56,6 +56,7 @@ def main() -> None:
                 singles = [INTERFACES["JSON rows"].call(case.name, [row]) for row in rows[:200]]
                 batches = [INTERFACES[interface].call(case.name, rows) for interface in ("JSON rows", "Arrow")]
                 singles[0].send(*server)
+                load.wait_for_rest(service.program.process)
                 median, requests = load.wrk(*server, singles, 1, 1).median_ms, load.wrk(*server, singles, 32, 1)
                 speeds = [len(rows) / min(seconds_for(call, *server) for _ in range(8)) for call in batches]
                 table.append((shape, median, requests.per_second, *speeds))

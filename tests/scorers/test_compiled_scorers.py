@@ -13,6 +13,7 @@ from scipy.sparse import csr_matrix
 from sklearn import dummy, ensemble, linear_model, naive_bayes, neighbors, neural_network, svm, tree
 from sklearn.base import clone
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.kernel_ridge import KernelRidge
 from xgboost import XGBClassifier, XGBRegressor
 
 from app.inference.packing import pack, unpack
@@ -70,6 +71,8 @@ REGRESSORS = [
     (linear_model.PoissonRegressor(), ""),
     (linear_model.SGDRegressor(eta0=1e-4), ""),
     (svm.LinearSVR(), ""),
+    (svm.SVR(kernel="linear", C=0.01), "s"),
+    (KernelRidge(kernel="linear"), "s"),
     (neural_network.MLPRegressor(hidden_layer_sizes=(7,), activation="tanh", max_iter=5), ""),
     (tree.DecisionTreeRegressor(max_leaf_nodes=256), "m"),
     (tree.DecisionTreeRegressor(max_leaf_nodes=257), "m"),
@@ -93,7 +96,10 @@ CASES = [
     for estimator, forms in estimators
     for classes in tasks
     for form in ("d", *forms)
-] + [pytest.param(ensemble.GradientBoostingClassifier(loss="exponential", **FEW), 2, "d", id="exponential")]
+] + [
+    pytest.param(ensemble.GradientBoostingClassifier(loss="exponential", **FEW), 2, "d", id="exponential"),
+    *(pytest.param(svm.SVC(kernel="linear", C=0.01), 2, form, id=f"SVC-{form}") for form in "ds"),
+]
 
 
 def table(rows, classes, missing, seed=0):
@@ -181,6 +187,10 @@ def test_what_does_not_reduce_is_served_by_its_library(estimator):
 
     np.testing.assert_array_equal(outputs.argmax(axis=1), estimator.predict(x))
     np.testing.assert_allclose(outputs.sum(axis=1), 1)
+
+
+def test_linear_svm_that_votes_among_three_classes_is_served_by_its_library():
+    assert isinstance(compile_estimator(svm.SVC(kernel="linear", C=0.01).fit(*table(60, 3, missing=False))), Stock)
 
 
 @settings(derandomize=True, max_examples=200)

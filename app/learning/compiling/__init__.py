@@ -19,6 +19,8 @@ _FAMILIES: dict[str, Callable[[Any], Scorer | None]] = {
     "LogisticRegression LogisticRegressionCV RidgeClassifier RidgeClassifierCV Perceptron LinearSVC"
     " LinearDiscriminantAnalysis": linear.classifier,
     "SGDClassifier": linear.sgd_classifier,
+    "SVC SVR": linear.support_vectors,
+    "KernelRidge": linear.kernel_ridge,
     "MultinomialNB ComplementNB": linear.naive_bayes,
     "MLPClassifier MLPRegressor": linear.network,
     "DecisionTreeClassifier DecisionTreeRegressor ExtraTreeClassifier ExtraTreeRegressor": sklearn_trees.single,

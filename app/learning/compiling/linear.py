@@ -52,6 +52,20 @@ def sgd_classifier(estimator: Any) -> Linear | None:
     return classifier(estimator)
 
 
+def support_vectors(estimator: Any) -> Linear | None:
+    """More than two classes are decided by the votes of each pair."""
+    if estimator.kernel != "linear" or hasattr(estimator, "predict_proba") or estimator.coef_.shape[0] > 1:
+        return None
+    weights = estimator.coef_ if isinstance(estimator.coef_, np.ndarray) else estimator.coef_.toarray()
+    return Linear(weights.T, estimator.intercept_, Link.LOGISTIC if hasattr(estimator, "classes_") else Link.IDENTITY)
+
+
+def kernel_ridge(estimator: Any) -> Linear | None:
+    if estimator.kernel != "linear":
+        return None
+    return Linear((estimator.X_fit_.T @ estimator.dual_coef_)[:, None], np.zeros(1))
+
+
 def naive_bayes(estimator: Any) -> Linear:
     prior = estimator.class_log_prior_
     uses_prior = type(estimator).__name__ == "MultinomialNB"

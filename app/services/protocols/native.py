@@ -6,6 +6,7 @@ from dataclasses import asdict, replace
 from typing import ClassVar
 
 from app.errors import Fault, Invalid
+from app.inference.records import with_records
 from app.inference.signature import Signature
 from app.inference.tasks import Classification, MultiOutput
 from app.limits import Limits
@@ -16,6 +17,7 @@ from app.tables.cells import Cells
 from app.tables.writing import MEDIA_TYPES, Format, to_bytes
 
 MODEL, VERSION = (re.compile(rb'"%b"\s*:\s*"?([\w.-]+)' % name) for name in (b"model", b"version"))
+OPTIONS = tuple(PredictOptions.model_fields)
 COLUMNS_IN_HEADER = 10
 
 
@@ -62,7 +64,7 @@ class JsonExchange(_Native):
         return (model, version) if model else None
 
     def address(self, body: bytes) -> Address:
-        fields = json_object(body)
+        fields = with_records(body, OPTIONS) or json_object(body)
         for name, value in self.query.items():
             if str(fields.setdefault(name, value)).lower() != value.lower():
                 message = f"The query and the body disagree about `{name}`. Give it once."
