@@ -24,7 +24,8 @@ def show_params(view: ViewDep, algorithm: str = AUTO) -> Response:
 
 @router.post("/train", dependencies=[WRITE])
 def train(body: dict[str, JsonValue], context: ContextDep, caller: CallerDep) -> Response:
-    if isinstance(more := body.pop("more_targets", None), list):
-        body["target"] = [body.get("target"), *(name for name in more if name != body.get("target"))]
+    target, ticked = body.get("target"), body.pop("more_targets", None)
+    if isinstance(ticked, list) and (others := [name for name in ticked if name != target]):
+        body["target"] = [target, *others]
     request = validated(TuneRequest, body) if "search" in body else validated(TrainRequest, body)
     return go_to(f"/ui/jobs/{training.submit(context, caller, request, None).id}")

@@ -286,7 +286,7 @@ def test_the_console_trains_reports_and_predicts(service, dataset, mixed, reader
     job = reader.post("/ui/train", json=form | {"algorithm": "lda"} | QUICK).headers["location"]
     service.worker.run_once()
 
-    assert "Leaderboard for senior" in reader.get(job).text
+    assert all(words in reader.get(job).text for words in ("<b>left, senior</b>", "Leaderboard for senior"))
     assert "?version=1&amp;target=spend" in reader.get(f"{base}/versions/1/report").text
     assert "residuals.svg?target=spend" in reader.get(f"{base}/versions/1/report?target=spend").text
     assert "spend <b>" in reader.get(f"{base}/try").text

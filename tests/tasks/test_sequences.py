@@ -258,6 +258,15 @@ def test_every_format_and_protocol_gives_each_sequence_its_answer_alone(service,
     assert np.sum(alone[0]["probabilities"], axis=1) == pytest.approx(1)
 
 
+@pytest.mark.parametrize("way", ["rows", "columns", CSV, "v2 binary"])
+def test_a_question_mark_is_a_token_and_no_gap(service, tagger, way):
+    rows = [{"sentence": number, "token": token} for number, token in enumerate(["?", None] * 20)]
+
+    _, chances = WAYS[way](service, "tagger", rows)
+
+    assert chances[0] != chances[1]
+
+
 def test_neighbours_decide(service, tagger):
     reply = service.predict([{"sentence": "a", "token": word} for word in ["met", "Paris", "in", "Paris"]], "tagger")
 
@@ -351,10 +360,12 @@ def test_production_features_work_or_say_that_they_cannot(service, dataset):
 
 def test_the_console_tags_a_typed_sentence(tagger, reader):
     base = "/ui/models/tagger"
-    answer = reader.post(f"{base}/versions/1/try", json={"cells": [None, "met Paris <b>"]}).text
+    answer = reader.post(f"{base}/versions/1/try", json={"cells": [None, "met Paris <b> ?"]}).text
 
     assert "B-person" in answer
     assert "&lt;b&gt;" in answer
+    assert ">?</th>" in answer
+    assert "\n? " in reader.get(f"{base}/try").text
     assert "<h2>Spans</h2>" in reader.get(f"{base}/versions/1/report").text
     assert "test sequence whose true answer" in reader.get(f"{base}/try").text
     for page in ("", "/versions", "/production", "/score"):
