@@ -14,6 +14,7 @@ from sklearn.model_selection import cross_val_predict, train_test_split
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.semi_supervised import SelfTrainingClassifier
+from threadpoolctl import threadpool_limits
 
 from benchmarks.images import digit_files, median_seconds, zipped
 from benchmarks.service import Client, running_service
@@ -78,8 +79,9 @@ def timed(service: Client, rows: int) -> None:
 
 def speed(service: Client) -> None:
     print("| Rows | Job | Library, one fit | Library, with folds | Predict 1 | Predict 1,000 |\n" + "|---" * 6 + "|")
-    for rows in (2000, 20_000):
-        timed(service, rows)
+    with threadpool_limits(1):  # On matrices this small, more threads only slow the library down.
+        for rows in (2000, 20_000):
+            timed(service, rows)
 
 
 if __name__ == "__main__":
