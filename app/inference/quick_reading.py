@@ -9,7 +9,7 @@ import struct
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import lru_cache, reduce
 from itertools import cycle
-from operator import getitem, iadd, itemgetter
+from operator import call, getitem, iadd, itemgetter
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -21,7 +21,7 @@ from app.arrays import Floats, Objects
 from app.inference.records import Records
 from app.inference.values import UNSEEN, Values
 from app.tables.cells import ARROW, LARGEST_EXACT, Arrow, Cells
-from app.tables.columns import ColumnType, read_text
+from app.tables.columns import ColumnType
 from app.tables.numerals import LARGEST
 
 if TYPE_CHECKING:
@@ -72,6 +72,7 @@ class QuickReader:
         self._parts = [[at for at, kind in enumerate(kinds) if kind == part] for part in range(3)]
         self._order = np.argsort(np.argsort(kinds, kind="stable"))
         self._codes = {at: _Codes(inputs[at]) for at in self._parts[1]}
+        self._text_readers = {at: inputs[at].column.read_cell for at in self._parts[2]}
         self._plain, self._coded, self._texts = (
             _getter([inputs[at].column.name for at in part]) for part in self._parts
         )
@@ -104,7 +105,7 @@ class QuickReader:
             if kind is ColumnType.TEXT:
                 if len(cells) > MOST_TEXTS or not isinstance(cells := _listed(cells), list):
                     return None
-                words = _words(cells)
+                words = _words(map(self._text_readers[position], cells))
                 return _packed(_lengths(words)), np.array(words, object)
             numbers = (self._from_arrow if isinstance(cells, ARROW) else self._from_list)(position, cells)
         except ValueError, TypeError, struct.error:
@@ -154,13 +155,13 @@ class QuickReader:
     def _read_texts(self, texts: Sequence[Any], lengths: list[float]) -> dict[int, Objects]:
         """Adds their lengths to the list."""
         places = self._parts[2]
-        words = _words(texts)
+        words = _words(map(call, cycle(self._text_readers.values()), texts))
         lengths += _lengths(words)
         return {at: np.array(words[start :: len(places)], object) for start, at in enumerate(places)}
 
 
-def _words(texts: Iterable[object]) -> list[str]:
-    return [word or "" for word in map(read_text, texts)]
+def _words(texts: Iterable[Any]) -> list[str]:
+    return [text or "" for text in texts]
 
 
 def _lengths(words: list[str]) -> list[float]:

@@ -14,7 +14,7 @@ from app.tables.cells import LARGEST_EXACT
 FEWEST_BYTES, FEWEST_ROWS = 16_384, 20
 HEAD_BYTES = 65_536
 MOST_KEYS = 1000  # msgspec searches all of them for each key that is out of its place.
-_FIRST_ROW = re.compile(rb'"rows"\s*+:\s*+\[\s*+(\{[^}]*+\}?)')
+_TWO_ROWS = re.compile(rb'"rows"\s*+:\s*+\[((?:[^}]*+\}?){2})')
 # JSON parsers differ on larger whole numbers.
 _CELL = str | bool | float | Annotated[int, msgspec.Meta(ge=-LARGEST_EXACT, le=LARGEST_EXACT)] | None
 
@@ -38,13 +38,14 @@ class Records(Sequence[Mapping[str, object]]):
 
 def with_records(body: bytes, options: tuple[str, ...]) -> dict[str, Any] | None:
     """A large JSON object that has `rows` like its first, and any of the options. None for any other body."""
-    if len(body) < FEWEST_BYTES or not (first := _FIRST_ROW.search(body, 0, HEAD_BYTES)):
+    if len(body) < FEWEST_BYTES or not (head := _TWO_ROWS.search(body, 0, HEAD_BYTES)):
         return None
     try:
-        if len(body) < FEWEST_ROWS * len(first[1]) or len(names := tuple(orjson.loads(first[1]))) > MOST_KEYS:
+        names, next_names = map(tuple, orjson.loads(b"[%b]" % head[1]))
+        if names != next_names or len(names) > MOST_KEYS or 2 * len(body) < FEWEST_ROWS * len(head[1]):
             return None
         parsed = _decoder(names, options).decode(body)
-    except ValueError:  # Also for a name with a quote in it, which msgspec cannot match.
+    except ValueError, TypeError:  # Also for a name with a quote in it, which msgspec cannot match.
         return None
     given = {name: value for name in options if (value := getattr(parsed, name)) is not msgspec.UNSET}
     return given | {"rows": Records(names, list(map(msgspec.structs.astuple, parsed.rows)))}

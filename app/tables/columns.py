@@ -78,7 +78,7 @@ class Column:
     def read_cell(self, cell: object) -> float | str | None:
         """A number, 0 or 1, seconds since 1970, a category's key, a text or base64. ValueError says why not."""
         if self.type is ColumnType.TEXT:
-            return read_text(cell)
+            return (text := text_of(cell)) and unicodedata.normalize("NFC", text)
         is_number = isinstance(cell, _NUMBERS) and -LARGEST <= cell <= LARGEST and not isinstance(cell, bool)
         if is_number and self.type is ColumnType.NUMBER:
             return float(cell)  # type: ignore[arg-type]
@@ -228,12 +228,6 @@ class Column:
             faults.append(Fault(message, self.name, row))
         more = f" The column has {len(bad):,} such cells." if len(bad) > 1 else ""
         raise Invalid("bad_cell", faults[0].message + more, faults)
-
-
-def read_text(cell: object) -> str | None:
-    """A cell of any text column."""
-    text = text_of(cell)
-    return text and unicodedata.normalize("NFC", text)
 
 
 def refusal(read: Callable[[Any], object], cell: object) -> str | None:

@@ -86,7 +86,7 @@ def test_bad_cell_in_few_arrow_rows_is_placed():
 @settings(derandomize=True, deadline=None)
 @given(st.data(), st.lists(st.text(max_size=3), unique=True, max_size=4), st.booleans())
 def test_records_are_what_the_general_parser_gives(data, names, escaped):
-    rows = [{name: data.draw(CELLS) for name in data.draw(st.permutations(names))} for _ in range(3)]
+    rows = [{name: data.draw(CELLS) for name in order} for order in (names, names, data.draw(st.permutations(names)))]
     body = json.dumps({"rows": rows, "model": data.draw(CELLS)}, ensure_ascii=escaped).encode() + PADDING
 
     if fields := with_records(body, ("model", "version")):
@@ -95,11 +95,11 @@ def test_records_are_what_the_general_parser_gives(data, names, escaped):
 
 
 def test_records_take_keys_in_any_order_and_the_last_of_a_repeated_one():
-    body = b'{"model": "m", "rows": [{"a": 1, "b": "x"}, {"b": null, "a": 0, "a": 2.5}]}' + PADDING
+    body = b'{"model": "m", "rows": [{"a": 1, "b": "x"}, {"a": 1, "b": 1}, {"b": null, "a": 0, "a": 2.5}]}' + PADDING
 
     rows = with_records(body, ("model",))["rows"]
 
-    assert (list(rows[:1]), rows[1]) == ([{"a": 1, "b": "x"}], {"a": 2.5, "b": None})
+    assert (list(rows[:1]), rows[2]) == ([{"a": 1, "b": "x"}], {"a": 2.5, "b": None})
 
 
 @pytest.mark.parametrize(
@@ -117,7 +117,7 @@ def test_records_take_keys_in_any_order_and_the_last_of_a_repeated_one():
     ],
 )
 def test_unusual_rows_are_left_to_the_general_parser(rest):
-    assert with_records(b'{"rows": [{"a": 1}, ' + rest + PADDING, ("model",)) is None
+    assert with_records(b'{"rows": [{"a": 1}, {"a": 1}, ' + rest + PADDING, ("model",)) is None
 
 
 def test_many_json_rows_are_answered_and_refused_as_few_are(served):

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 PATHS = 512  # Trees are walked together until they have this many.
 BLOCK_CELLS = 2**18
+STEPS = 4  # Taken by every path before the finished ones are dropped.
 
 # Siblings are neighbours: a path goes on to `left`, or the node after it. A row is copied into slots, two a column:
 # as it is, and with NaN as -inf for the splits that send it left. Slot 0 is always -inf. A leaf reads that slot and
@@ -90,8 +91,9 @@ def _walk(  # noqa: C901  One kernel, since Numba compiles a function again into
     block = max(min(BLOCK_CELLS // stride, len(matrix)), 1)
     group = PATHS // block + 1
     slots = np.empty(block * stride, np.float64)
-    # Of each path, the node that it has reached and where its row's slots start; and the paths that still move.
-    paths, moving = np.empty((group * block, 2), np.uint32), np.empty(group * block, np.uint32)
+    # Of each path that still moves: the node that it has reached, where its row's slots start, and its number.
+    paths, moved = np.empty((group * block, 3), np.uint32), np.empty(group * block, np.bool_)
+    ends = np.empty(group * block, np.uint32)
     for first in range(0, len(matrix), block):
         rows = min(block, len(matrix) - first)
         for row in range(rows):
@@ -105,30 +107,34 @@ def _walk(  # noqa: C901  One kernel, since Numba compiles a function again into
             trees, count = range(first_tree, min(first_tree + group, len(outputs))), np.uint64(0)
             for row in range(rows):
                 for tree in trees:
-                    paths[count, 0], paths[count, 1], moving[count] = tree, row * stride, count
+                    paths[count, 0], paths[count, 1], paths[count, 2] = tree, row * stride, count
                     count += np.uint64(1)
             while count:
-                kept = np.uint64(0)
-                for turn in range(count):
-                    path = moving[turn]
-                    node, start = nodes[paths[path, 0]], paths[path, 1]
-                    slot = node["slot"]
-                    if slot < BY_SET:
-                        right = not slots[start + slot] <= node["value"]
-                    else:
-                        cell, at = slots[start + np.uint32(slot - BY_SET)], np.uint32(node["value"])
-                        if 0 <= cell < sets[at, 1]:
-                            right = not bits[sets[at, 0] + np.uint32(int(cell) >> 3)] >> (int(cell) & 7) & 1
+                for _ in range(STEPS):
+                    for path in range(count):
+                        node, start = nodes[paths[path, 0]], paths[path, 1]
+                        slot = node["slot"]
+                        if slot < BY_SET:
+                            right = not slots[start + slot] <= node["value"]
                         else:
-                            right = cell == cell or not sets[at, 2]
-                    child = np.uint64(node["left"] + right)
-                    _prefetch(nodes, child)
-                    paths[path, 0], moving[kept] = child, path
-                    kept += np.uint64(slot != 0)
+                            cell, at = slots[start + np.uint32(slot - BY_SET)], np.uint32(node["value"])
+                            if 0 <= cell < sets[at, 1]:
+                                right = not bits[sets[at, 0] + np.uint32(int(cell) >> 3)] >> (int(cell) & 7) & 1
+                            else:
+                                right = cell == cell or not sets[at, 2]
+                        child = np.uint64(node["left"] + right)
+                        _prefetch(nodes, child)
+                        paths[path, 0], moved[path] = child, slot != 0
+                kept = np.uint64(0)
+                for path in range(count):
+                    reached, start, number = paths[path, 0], paths[path, 1], paths[path, 2]
+                    ends[number], step = reached, np.uint64(moved[path])
+                    paths[kept, 0], paths[kept, 1], paths[kept, 2] = reached, start, number
+                    kept += step
                 count = kept
             for row in range(first, first + rows):
                 for tree in trees:
-                    value = nodes[paths[count, 0]]["value"]
+                    value = nodes[ends[count]]["value"]
                     count += np.uint64(1)
                     if width == 1:
                         sums[np.uint64(row), outputs[tree]] += value
