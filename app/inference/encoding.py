@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from app.arrays import Floats
 from app.inference.packing import packable
-from app.inference.scorers.base import Bytes, inlined, kernel, plain
+from app.inference.scorers.base import Bytes, inlined, plain, uncounted_kernel
 from app.inference.signature import Signature
 from app.inference.values import Values
 
@@ -200,7 +200,7 @@ def _formed(value: float, output: Any, table: Floats) -> float:
     return _interpolate(value, table, output.start, output["size"] // 2)
 
 
-@kernel
+@uncounted_kernel
 def _encode(numbers: Floats, records: Bytes, table: Floats, matrix: Floats) -> None:
     outputs: Any = records.view(_OUTPUT)
     for first in range(0, len(numbers), BLOCK_ROWS):

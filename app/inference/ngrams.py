@@ -10,7 +10,7 @@ import numpy as np
 from app.arrays import Floats, Hashes, Ints
 from app.inference import sparse
 from app.inference.packing import packable
-from app.inference.scorers.base import Indices, Matrix, kernel, plain
+from app.inference.scorers.base import Indices, Matrix, kernel, plain, uncounted_kernel
 from app.inference.signature import Signature
 from app.inference.sparse import Offsets
 from app.inference.tokens import BLOCK_ROWS, HashTable, Texts, find
@@ -72,7 +72,7 @@ class Ngrams:
         return keys
 
 
-@kernel
+@uncounted_kernel
 def _look_up(grams: Hashes, places: Indices, first_row: int, hashes: Hashes, slots: Indices, keys: Ints) -> int:
     count = 0
     for gram in range(len(grams)):

@@ -32,6 +32,11 @@ def kernel[F: Callable[..., object]](function: F) -> F:
     return cast(F, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
 
 
+def uncounted_kernel[F: Callable[..., object]](function: F) -> F:
+    """It can make no array. Numba then counts no references, as it does each time an inlined function is given one."""
+    return cast(F, numba.njit(cache=True, nogil=True, error_model="numpy", _nrt=False)(function))
+
+
 def inlined[F: Callable[..., object]](function: F) -> F:
     return cast(F, numba.njit(inline="always")(function))
 
