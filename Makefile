@@ -24,7 +24,7 @@ replay: replay-lowest-direct replay-highest
 replay-%: | $(UV)
 	$(UV) venv --quiet --clear .uv/$*
 	$(INSTALL) --python .uv/$* --resolution $* --requirements pyproject.toml --extra all
-	$(INSTALL) --python .uv/$* httpx2 pytest
+	$(INSTALL) --python .uv/$* --editable . httpx2 pytest
 	NUMBA_CACHE_DIR=$(CURDIR)/.uv/$*/kernels .uv/$*/bin/pytest tests/formats
 
 # Keeps the locked versions where it can; `make lock ARGS=--upgrade` moves them all.
