@@ -1,8 +1,8 @@
 """How long explanations take over HTTP, and how often 90% intervals and label sets hold the truth.
 
-python -m benchmarks.explaining times ../shared/data/tables
-python -m benchmarks.explaining cpu ../shared/data/tables
-python -m benchmarks.explaining coverage ../shared/data/tables
+python -m benchmarks.explaining times TABLES
+python -m benchmarks.explaining cpu TABLES
+python -m benchmarks.explaining coverage TABLES
 """
 
 import argparse

@@ -66,6 +66,8 @@ def peer_search(path: Path, target: str, algorithm: str) -> tuple[float, float]:
     )
     pipeline = Pipeline([("features", features), ("model", ESTIMATORS[algorithm])])
     grid = {f"model__{name}": values for name, values in GRIDS[algorithm].items()}
+    if linear:  # The library's name for 1 / C.
+        grid = {"model__alpha": [1 / value for value in grid["model__C"]]}
     GridSearchCV(pipeline, {}, cv=2, n_jobs=-1).fit(inputs[:200], problem.train.y[:200])
     started = time.perf_counter()
     search = GridSearchCV(pipeline, grid, scoring="neg_log_loss", cv=folds, n_jobs=-1).fit(inputs, problem.train.y)

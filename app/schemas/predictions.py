@@ -10,18 +10,14 @@ from app.tables.columns import Label
 from app.tables.options import ReadOptions
 
 Cell = float | str | bool | None
-Threshold = Annotated[
-    float,
-    Field(ge=0, le=1, description="With two classes: the probability above which the positive label is predicted."),
-]
-
-
 TargetChoice = Annotated[str | None, Field(description="Which of a version's several targets to look at.")]
 
 
 class ScoringOptions(In):
     allow_absent: bool = Field(False, description="Read a column that is not sent as missing, and do not refuse it.")
-    threshold: Threshold | None = None
+    threshold: float | None = Field(
+        None, ge=0, le=1, description="With two classes: the probability above which the positive label is predicted."
+    )
 
 
 class PredictOptions(ScoringOptions):

@@ -10,6 +10,7 @@ import matplotlib.figure
 import pandas as pd
 from lightgbm import LGBMClassifier
 from sklearn import metrics
+from sklearn.base import clone
 from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.inspection import partial_dependence, permutation_importance
@@ -47,7 +48,8 @@ class Plain:
 
     def train(self) -> None:
         inputs, y = self.fitted[self.inputs], self.fitted.y
-        cross_val_predict(self.model, inputs, y, cv=5, n_jobs=-1, method="predict_proba")
+        one_core = clone(self.model).set_params(lgbmclassifier__n_jobs=1)  # Or the folds' threads would fight.
+        cross_val_predict(one_core, inputs, y, cv=5, n_jobs=-1, method="predict_proba")
         joblib.dump(self.model.fit(inputs, y), self.saved)
         self._scores(self.test)
 
