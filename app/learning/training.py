@@ -36,8 +36,8 @@ from app.limits import Limits
 from app.notices import Notice
 from app.tables.table import Table
 
-# Below both of these, threads cost a fit more than they give.
-THREADED_ROWS, THREADED_SECONDS = 10_000, 0.5
+# Below this, threads cost a fit more than they give.
+THREADED_ROWS = 10_000
 GRACE_SECONDS = 1.5
 USUAL_SECONDS_A_TARGET = 10
 
@@ -128,7 +128,7 @@ def _of_one_target(
         draft = replace(draft, pretrained=pretrained)
     fits = len(choice.trials) * len(problem.folds)
     monitor.on_progress(Progress(fits, fits + 1, "Fitting and checking the final model"))
-    threads = runner.slots if len(problem.train) >= THREADED_ROWS or choice.fit_seconds >= THREADED_SECONDS else 1
+    threads = runner.slots if len(problem.train) >= THREADED_ROWS else 1
     futures = [runner.submit(partial(publish, study.shared, draft, threads), threads)]
     if recipe.refit:
         futures.append(runner.submit(partial(publish, everything, _refitted(draft, choice), threads), threads))

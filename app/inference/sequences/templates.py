@@ -93,9 +93,8 @@ class Wording:
         otherwise = (
             map(find, reading.forms(self.source, self.fallback), unknown, strict=False) if self.fallback else unknown
         )
-        return np.fromiter(map(find, forms, otherwise, strict=False), np.int64, len(forms))[
-            reading.positions(self.source)
-        ]
+        codes = np.fromiter(map(find, forms, otherwise, strict=False), np.int64, len(forms))
+        return codes[reading.positions(self.source)]
 
 
 @packable
