@@ -3,6 +3,7 @@
 import difflib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import Self
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,20 @@ class FitserveError(Exception):
         self.code = code
         self.message = message
         self.faults = faults
+
+    @classmethod
+    def at(
+        cls,
+        code: str,
+        message: str,
+        *,
+        column: str | None = None,
+        row: int | None = None,
+        line: int | None = None,
+        field: str | None = None,
+    ) -> Self:
+        """An error whose one fault is at this place."""
+        return cls(code, message, [Fault(message, column, row, line, field)])
 
     def __str__(self) -> str:
         return self.message
@@ -82,4 +97,4 @@ def suggestion(name: str, known: Iterable[str]) -> str:
 
 def unknown_column(name: str, known: Iterable[str]) -> Invalid:
     message = f"The dataset has no column {name!r}.{suggestion(name, known)}"
-    return Invalid("unknown_column", message, [Fault(message, column=name)])
+    return Invalid.at("unknown_column", message, column=name)

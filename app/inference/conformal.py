@@ -7,7 +7,7 @@ from typing import ClassVar
 import numpy as np
 
 from app.arrays import Bools, Floats
-from app.errors import Fault, Invalid
+from app.errors import Invalid
 from app.inference.packing import packable
 from app.inference.tasks import Classification, Task
 from app.tables.cells import text_of
@@ -120,4 +120,4 @@ def _usual_errors(predicted: Floats, errors: Floats) -> tuple[Floats, Floats]:
 
 
 def _refusal(code: str, message: str) -> Invalid:
-    return Invalid(code, message, [Fault(message, field="coverage")])
+    return Invalid.at(code, message, field="coverage")

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from app.arrays import Objects
-from app.errors import Damaged, Fault, Invalid
+from app.errors import Damaged, Invalid
 from app.inference.packing import packable
 from app.inference.vectored import Vectored
 
@@ -28,7 +28,7 @@ CHECK_DISTANCE = 0.02  # Far below that between two texts; above what another pr
 def require_extra() -> None:
     if not all(map(find_spec, LIBRARIES)):
         message = "Text embeddings need the extra `embedding`. An operator can install `fitserve[embedding]`."
-        raise Invalid("missing_extra", message, [Fault(message, field="preprocessing.text")])
+        raise Invalid.at("missing_extra", message, field="preprocessing.text")
 
 
 def work_seconds(texts: Objects) -> float:

@@ -14,7 +14,7 @@ from typing import ClassVar, Literal
 import numpy as np
 
 from app.arrays import Floats, Ints
-from app.errors import Fault, Invalid, suggestion
+from app.errors import Invalid, suggestion
 from app.inference.packing import packable
 from app.inference.values import UNSEEN
 from app.tables.columns import Cells, Column, Label
@@ -167,7 +167,7 @@ def target_place(names: Sequence[str], target: str | None) -> int:
         code, message = "target_needed", f"The version has several targets. Set `target` to one of {choices}."
     else:
         code, message = "unknown_target", f"The version predicts {choices}, not {target!r}.{suggestion(target, names)}"
-    raise Invalid(code, message, [Fault(message, field="target")])
+    raise Invalid.at(code, message, field="target")
 
 
 def refuse_for(task: TaskName, feature: str, unsuited: Sequence[TaskName] = ("sequence", "multi_output")) -> None:

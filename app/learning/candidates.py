@@ -9,7 +9,7 @@ from typing import Any, Self, cast
 
 from pydantic import ConfigDict, JsonValue, TypeAdapter, ValidationError
 
-from app.errors import Fault, Invalid, suggestion
+from app.errors import Invalid, suggestion
 from app.inference.tasks import TaskName
 from app.learning.catalogue import ALGORITHMS, AUTO, algorithm_named
 from app.learning.catalogue.ensembles import Member
@@ -58,7 +58,7 @@ class Candidate:
         own |= {key: _checked(entry, task, key, value) for key, value in params.items() if "." not in key}
         for message, holds in entry.conflicts(own).items():
             if holds:
-                raise _refusal(CONFLICT, "params", message)
+                raise Invalid.at(CONFLICT, message, field="params")
         if entry.nests is None:
             return cls(name, own, _suited(_varied(entry, own), task, options))
         if of_base:
@@ -88,10 +88,11 @@ def _available(name: str, task: TaskName) -> Algorithm:
     entry = algorithm_named(name)
     if task not in entry.estimators:
         others = ", ".join(other.name for other in ALGORITHMS.values() if task in other.estimators)
-        raise _refusal("wrong_task", "algorithm", f"{name} cannot do {task}. Set `task`, or choose from: {others}.")
+        message = f"{name} cannot do {task}. Set `task`, or choose from: {others}."
+        raise Invalid.at("wrong_task", message, field="algorithm")
     if entry.extra and find_spec(MODULES.get(entry.extra, entry.extra)) is None:
         message = f"{name} needs the extra `{entry.extra}`. An operator can install `fitserve[{entry.extra}]`."
-        raise _refusal("missing_extra", "algorithm", message)
+        raise Invalid.at("missing_extra", message, field="algorithm")
     return entry
 
 
@@ -102,17 +103,19 @@ def _varied(entry: Algorithm, params: Params) -> Algorithm:
 
 def _members(name: str, given: JsonValue, task: TaskName, options: Preprocessing, depth: int) -> Iterator[Candidate]:
     if depth > MOST_NESTED:
-        raise _refusal("nested_too_deep", f"params.{name}", f"Ensembles can be nested {MOST_NESTED} deep at most.")
+        message = f"Ensembles can be nested {MOST_NESTED} deep at most."
+        raise Invalid.at("nested_too_deep", message, field=f"params.{name}")
     for number, member in enumerate(map(Member.model_validate, given if isinstance(given, list) else [given])):
         place = f"params.{name}[{number}]" if isinstance(given, list) else f"params.{name}"
         if member.algorithm == AUTO or member.preprocessing.sample_weight:
-            raise _refusal("bad_parameter", place, f"{place} cannot be `auto`, or have a `sample_weight` of its own.")
+            message = f"{place} cannot be `auto`, or have a `sample_weight` of its own."
+            raise Invalid.at("bad_parameter", message, field=place)
         if (entry := ALGORITHMS.get(member.algorithm)) and (entry.pool or entry.grouped):
-            raise _refusal("bad_parameter", place, f"{place} cannot be {entry.name}, which must stand alone.")
+            raise Invalid.at("bad_parameter", f"{place} cannot be {entry.name}, which must stand alone.", field=place)
         try:
             yield Candidate.of(member.algorithm, task, member.params, member.preprocessing.over(options), depth)
         except Invalid as error:
-            raise _refusal(error.code, place, f"In {place}: {error}") from error
+            raise Invalid.at(error.code, f"In {place}: {error}", field=place) from error
 
 
 @cache
@@ -127,14 +130,16 @@ def _checked(entry: Algorithm, task: TaskName, name: str, value: JsonValue) -> J
         message = (
             f"{entry.name} has no parameter {name!r} for {task}.{ELSEWHERE.get(name) or suggestion(name, allowed)}"
         )
-        raise _refusal("unknown_parameter", f"params.{name}", f"{message} Allowed: {', '.join(allowed) or 'none'}.")
+        message = f"{message} Allowed: {', '.join(allowed) or 'none'}."
+        raise Invalid.at("unknown_parameter", message, field=f"params.{name}")
     adapter = _adapter(entry.name, task, name)
     try:
         checked: JsonValue = adapter.dump_python(
             adapter.validate_json(json.dumps(value), strict=name != entry.nests), mode="json"
         )
     except ValidationError as error:
-        raise _refusal("bad_parameter", f"params.{name}", f"{name} cannot be {value!r}: {_reasons(error)}.") from error
+        message = f"{name} cannot be {value!r}: {_reasons(error)}."
+        raise Invalid.at("bad_parameter", message, field=f"params.{name}") from error
     return value if name == entry.nests else checked
 
 
@@ -147,13 +152,14 @@ def _changed(options: Preprocessing, changes: Mapping[str, JsonValue]) -> Prepro
         if not key.startswith(PREPROCESSING) or option not in given or option == "sample_weight":
             allowed = [PREPROCESSING + name for name in given if name != "sample_weight"]
             message = f"{key!r} cannot be varied.{suggestion(key, allowed)} Allowed: {', '.join(allowed)}."
-            raise _refusal("unknown_parameter", key, message)
+            raise Invalid.at("unknown_parameter", message, field=key)
         step = given[option] if isinstance(given[option], dict) else {"method": given[option]} if given[option] else {}
         given[option] = step | {setting: value} if setting else value
     try:
         return Preprocessing.model_validate(given)
     except ValidationError as error:
-        raise _refusal("bad_parameter", "preprocessing", f"{dict(changes)} will not do: {_reasons(error)}.") from error
+        message = f"{dict(changes)} will not do: {_reasons(error)}."
+        raise Invalid.at("bad_parameter", message, field="preprocessing") from error
 
 
 def _suited(entry: Algorithm, task: TaskName, options: Preprocessing) -> Preprocessing:
@@ -184,7 +190,7 @@ def _suited(entry: Algorithm, task: TaskName, options: Preprocessing) -> Preproc
     }
     for message, holds in conflicts.items():
         if holds:
-            raise _refusal("bad_preprocessing", "preprocessing", message)
+            raise Invalid.at("bad_preprocessing", message, field="preprocessing")
     return options
 
 
@@ -194,7 +200,3 @@ def _reasons(error: ValidationError) -> str:
         return f"{item['msg']} ({item['loc'][-1]})" if named else str(item["msg"]).removeprefix("Input ")
 
     return "; or ".join(dict.fromkeys(map(reason, error.errors())))
-
-
-def _refusal(code: str, field: str, message: str) -> Invalid:
-    return Invalid(code, message, [Fault(message, field=field)])

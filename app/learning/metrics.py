@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 
 from app.arrays import Bools, Floats
-from app.errors import Fault, Invalid, suggestion
+from app.errors import Invalid, suggestion
 from app.inference.tasks import Tagging, Task, TaskName
 from app.learning.outcomes import Counts, Outcomes, Ranking, Tally, ratio
 from app.learning.spans import OUTSIDE
@@ -62,7 +62,7 @@ def metric_named(name: str | None, task: TaskName) -> Metric:
     name = DEFAULTS[task] if name is None else name
     if name not in allowed:
         message = f"{name!r} is not a {task} metric.{suggestion(name, allowed)} Choose from: {', '.join(allowed)}."
-        raise Invalid("unknown_metric", message, [Fault(message, field="metric")])
+        raise Invalid.at("unknown_metric", message, field="metric")
     return allowed[name]
 
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from app.errors import Fault, Invalid
+from app.errors import Invalid
 from app.inference.tasks import OF_ROWS, Classification, Regression, Tagging, Task, TaskName
 from app.learning.catalogue import ALGORITHMS, AUTO, algorithm_named
 from app.learning.metrics import METRICS
@@ -66,7 +66,7 @@ def _check_kind(name: TaskName, recipe: Recipe) -> None:
         raise Invalid("wrong_task", f"To tag sequences, set `algorithm` to {' or '.join(TAGGERS)}.")
     if name == "sequence" and recipe.split.group is None:
         message = f"{recipe.algorithm} takes one token a row. Name the column of sequence ids in `split.group`."
-        raise Invalid("no_sequence_column", message, [Fault(message, field="split.group")])
+        raise Invalid.at("no_sequence_column", message, field="split.group")
 
 
 def _of_numbers(recipe: Recipe, target: ColumnSummary, labelled: int) -> TaskName:

@@ -10,7 +10,7 @@ from fastapi.concurrency import run_in_threadpool
 from pydantic import ValidationError
 from starlette.datastructures import UploadFile
 
-from app.errors import Fault, Invalid, Unavailable
+from app.errors import Invalid, Unavailable
 from app.routers.dependencies import ContextDep, IdempotencyDep, PagingDep
 from app.routers.routing import ADMIN, JSON, READ, UPLOAD, make_router
 from app.schemas.common import Page, invalid_fields
@@ -107,7 +107,7 @@ async def _receive_form(request: Request, upload: Path, options: UploadOptions) 
         part = fields.pop("file", None)
         if not isinstance(part, UploadFile):
             message = "The form needs a part named `file` with a file name, as from `curl -F file=@table.csv`."
-            raise Invalid("invalid_request", message, [Fault(message, field="file")])
+            raise Invalid.at("invalid_request", message, field="file")
         name = re.sub(r"(\.[A-Za-z]\w{1,6}){1,2}$|\x00", "", part.filename or "")[:255]
         try:
             options = UploadOptions.model_validate({"name": name} | options.model_dump(exclude_none=True) | fields)

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from app.errors import Fault, Invalid, NotFound
+from app.errors import Invalid, NotFound
 from app.learning.reports.plots.table import render
 from app.models import Dataset
 from app.services.context import Context
@@ -42,4 +42,4 @@ def _of_column(storage: Storage, key: str, column: str, target: str | None) -> b
 
 def _needs(name: str, field: str, wanted: str) -> Invalid:
     message = f"The plot {name} needs `{field}` in the query, with {wanted}."
-    return Invalid("invalid_request", message, [Fault(message, field=field)])
+    return Invalid.at("invalid_request", message, field=field)

@@ -7,7 +7,7 @@ from pathlib import Path
 import pyarrow as pa
 
 from app.arrays import Ints
-from app.errors import Fault, Invalid, suggestion
+from app.errors import Invalid, suggestion
 from app.inference.joint import members_of
 from app.learning.reports.evaluation import Answers, evaluate
 from app.learning.reports.joint import joint_evaluation
@@ -58,7 +58,7 @@ class _Source:
     def cells(self, name: str, role: str) -> Cells:
         if name not in (names := self.names):
             message = f"The rows have no column {name!r}, {role}.{suggestion(name, names)}"
-            raise Invalid("absent_column", message, [Fault(message, name)])
+            raise Invalid.at("absent_column", message, column=name)
         return self.rows.by_column[name] if self.rows.by_row is None else [row.get(name) for row in self.rows.by_row]
 
     def column(self, name: str, role: str) -> tuple[Column, Cells]:
@@ -160,7 +160,7 @@ class Work:
         against = self.request.against
         if isinstance(against, str) and self.other and against in source.names:
             message = f'{against!r} is both a column and a version. Write {{"column": …}} or {{"version": …}}.'
-            raise Invalid("ambiguous_against", message, [Fault(message, field="against")])
+            raise Invalid.at("ambiguous_against", message, field="against")
         if self.other:
             return self._other_version(self.other, each, source, notices)
         if against is None:

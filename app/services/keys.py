@@ -2,7 +2,7 @@ from datetime import MAXYEAR
 
 from sqlalchemy import select
 
-from app.errors import Fault, Invalid
+from app.errors import Invalid
 from app.models import Key
 from app.models.base import now
 from app.schemas.common import Page
@@ -16,7 +16,7 @@ from app.services.records import find
 def create(context: Context, request: KeyRequest) -> NewKey:
     if request.expires_at is not None and (request.expires_at <= now() or request.expires_at.year == MAXYEAR):
         message = f"`expires_at` must be in the future, and before {MAXYEAR}. Leave it out for a key that lasts."
-        raise Invalid("invalid_request", message, [Fault(message, field="expires_at")])
+        raise Invalid.at("invalid_request", message, field="expires_at")
     secret = access.new_secret()
     key = Key(id=Key.new_id(), name=request.name, scope=request.scope.value, digest=access.digest(secret.encode()))
     key.models, key.expires_at = tuple(request.models) if request.models else None, request.expires_at

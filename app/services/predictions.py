@@ -55,7 +55,7 @@ class Rows:
         if len(by_length) > 1:
             (short, one), (long, other) = min(by_length.items()), max(by_length.items())
             message = f"Columns must be equally long, but {one!r} has {short:,} cells and {other!r} has {long:,}."
-            raise Invalid("uneven_columns", message, [Fault(message, one)])
+            raise Invalid.at("uneven_columns", message, column=one)
         return cls(next(iter(by_length), 0), None, columns)
 
     @classmethod
@@ -116,7 +116,7 @@ class Answer:
         names, arrays = zip(*(column for part in self.parts for column in part.columns()), strict=True)
         for name in set(kept).intersection(names):
             message = f"The column {name!r} cannot be kept, since the output has one of that name. Rename it."
-            raise Invalid("column_name_taken", message, [Fault(message, name)])
+            raise Invalid.at("column_name_taken", message, column=name)
         return pa.Table.from_arrays([*map(as_array, kept.values()), *arrays], [*kept, *names])
 
 
@@ -185,7 +185,7 @@ def task_with(task: AnyTask, threshold: float | None) -> AnyTask:
 def _with_threshold(task: Task, threshold: float) -> Task:
     if not isinstance(task, Classification) or task.positive is None:
         message = "A threshold applies only to a model with two classes, in each target that it has, and to no tagger."
-        raise Invalid("threshold_not_applicable", message, [Fault(message, field="threshold")])
+        raise Invalid.at("threshold_not_applicable", message, field="threshold")
     return replace(task, threshold=threshold)
 
 
@@ -237,11 +237,11 @@ def _id_text(cell: object) -> str | None:
 
 def _absent_id(name: str, present: Mapping[str, object], row: int | None = None) -> Invalid:
     message = f"The id column {name!r} is absent{'' if row is None else f' from row {row}'}.{suggestion(name, present)}"
-    return Invalid("absent_column", message, [Fault(message, name, row)])
+    return Invalid.at("absent_column", message, column=name, row=row)
 
 
 def _require_finite(outputs: Floats) -> None:
     if 0 in np.isfinite(outputs).tobytes():  # Quicker than `all`, for one row.
         row = int(np.isfinite(outputs).all(axis=1).argmin())
         message = f"Row {row} lies so far outside the training data that its prediction is not a finite number."
-        raise Invalid("prediction_out_of_range", message, [Fault(message, row=row)])
+        raise Invalid.at("prediction_out_of_range", message, row=row)

@@ -7,7 +7,7 @@ from itertools import repeat
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from app.errors import Fault, Invalid, unknown_column
+from app.errors import Invalid, unknown_column
 from app.notices import Notice
 from app.tables.cells import Arrow, holds, quote
 from app.tables.columns import SCALES, Column, ColumnType
@@ -124,7 +124,7 @@ def _choose(verdict: Verdict, options: ReadOptions, proven: set[str | None], mod
     else:
         code, option = "ambiguous_date", "date_format"
         message = f"{start}, and no date shows which part is the day. Set date_format, such as %d/%m/%Y or %m/%d/%Y."
-    raise Invalid(code, message, [Fault(message, first.name, field=option)])
+    raise Invalid.at(code, message, column=first.name, field=option)
 
 
 def _inherit(column: Column, verdict: Verdict, model: Column | None, proven: set[str | None]) -> Column:

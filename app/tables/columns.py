@@ -215,7 +215,7 @@ class Column:
             positions, distinct = _distinct(cells)
         except (pa.ArrowException, OverflowError, ValueError) as error:
             message = f"Column {self.name!r} holds values that cannot be read as a {self.type} ({error})."
-            raise Invalid("bad_cell", message, [Fault(message, self.name)]) from error
+            raise Invalid.at("bad_cell", message, column=self.name) from error
         try:
             return positions, list(map(read, distinct))
         except ValueError:

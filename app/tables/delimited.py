@@ -10,7 +10,7 @@ from itertools import islice
 import pyarrow as pa
 import pyarrow.csv
 
-from app.errors import Fault, Invalid
+from app.errors import Invalid
 from app.limits import MB, Limits
 from app.notices import Notice
 from app.tables.cells import holds, quote
@@ -181,7 +181,7 @@ def _is_note(fields: list[str]) -> bool:
 
 def _ragged(line: int, fields: int, width: int, advice: str) -> Invalid:
     message = f"Line {line} has {fields} fields, but the table has {width} columns. {advice}"
-    return Invalid("ragged_row", message, [Fault(message, line=line)])
+    return Invalid.at("ragged_row", message, line=line)
 
 
 def _batches(rows: Iterator[list[str]], schema: pa.Schema) -> Iterator[pa.RecordBatch]:

@@ -37,7 +37,7 @@ def check_names(names: Sequence[str]) -> None:
     for position, name in enumerate(names, 1):
         if (first := positions.setdefault(name, position)) != position:
             message = f"Columns {first} and {position} are both named {name!r}. Rename one of them."
-            raise Invalid("duplicate_column", message, [Fault(message, name)])
+            raise Invalid.at("duplicate_column", message, column=name)
 
 
 def check_cell_lengths(cells: pa.Table, limits: Limits) -> None:
@@ -48,7 +48,7 @@ def check_cell_lengths(cells: pa.Table, limits: Limits) -> None:
             row = pc.index(pc.greater(pc.utf8_length(column), limits.max_cell_chars), True).as_py()
             if row >= 0:
                 message = f"Row {row} of column {name!r} has too many characters. {limits.describe('max_cell_chars')}"
-                raise Invalid("cell_too_long", message, [Fault(message, name, row)])
+                raise Invalid.at("cell_too_long", message, column=name, row=row)
 
 
 def gather(batches: Iterable[pa.RecordBatch], schema: pa.Schema, limits: Limits) -> pa.Table:

@@ -7,7 +7,7 @@ from statistics import median_low
 
 import pyarrow as pa
 
-from app.errors import Fault, Invalid
+from app.errors import Invalid
 from app.limits import MB, Limits
 from app.tables import images
 from app.tables.columns import Column, ColumnType
@@ -44,7 +44,7 @@ def surveyed(column: Column, cells: pa.ChunkedArray, files: pa.ChunkedArray | No
                 place = f"Row {row} of column {column.name!r}" if files is None else f"The file {files[row].as_py()!r}"
                 code = "too_many_pixels" if isinstance(error, images.TooManyPixels) else "bad_image"
                 message = f"{place} cannot be read. {error}"
-                raise Invalid(code, message, [Fault(message, column.name, row)]) from error
+                raise Invalid.at(code, message, column=column.name, row=row) from error
         return results
 
     def described(text: str) -> tuple[int, int, bool]:

@@ -10,7 +10,7 @@ from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile, ZipInfo
 
 import pyarrow as pa
 
-from app.errors import Fault, Invalid
+from app.errors import Invalid
 from app.limits import Limits
 from app.notices import Notice
 from app.tables.columns import ColumnType
@@ -77,7 +77,7 @@ def _path(member: ZipInfo, encoding: str | None) -> str:
         except (LookupError, ValueError) as error:
             if encoding:
                 message = f"The names in the zip cannot be decoded as {encoding!r}. Correct the option encoding."
-                raise Invalid("bad_option", message, [Fault(message, field="encoding")]) from error
+                raise Invalid.at("bad_option", message, field="encoding") from error
             name = name.encode("cp437").decode("cp850")
     return unicodedata.normalize("NFC", name).replace("\\", "/")
 

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from app.arrays import Bools
-from app.errors import Fault, Invalid
+from app.errors import Invalid
 from app.notices import Notice
 from app.tables.cells import NULL_WORDS, Arrow, is_text, quote, text_of, to_bools
 from app.tables.columns import TRUTH
@@ -46,7 +46,7 @@ def find_layout(head: Sequence[Row], header_row: int | None, expected: Sequence[
     if header_row:
         if header_row > len(head) or not any(head[header_row - 1]):
             message = f"Row {header_row} is blank or past the end, so it cannot be the header. Rows count from 1."
-            raise Invalid("bad_option", message, [Fault(message, field="header_row")])
+            raise Invalid.at("bad_option", message, field="header_row")
         return Layout(list(head[header_row - 1]), header_row, [])
     hits = [len(set(expected).intersection(row)) if header_row is None else 0 for row in head]
     named = max(hits) > len(expected) / 2

@@ -2,7 +2,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
-from app.errors import Fault, Invalid
+from app.errors import Invalid
 from app.tables.columns import Column, ColumnType
 from app.tables.dates import by_format
 
@@ -44,4 +44,4 @@ def _is_date_format(pattern: str) -> bool:
 
 def _bad(option: str, wanted: str) -> Invalid:
     message = f"The option {option} must be {wanted}."
-    return Invalid("bad_option", message, [Fault(message, field=option)])
+    return Invalid.at("bad_option", message, field=option)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from app.arrays import Floats, Ints
-from app.errors import Fault, Invalid
+from app.errors import Invalid
 from app.tables.cells import Arrow
 from app.tables.columns import Column, ColumnType, Label
 from app.tables.images import brightness
@@ -77,7 +77,7 @@ def _read_target(column: Column, cells: Arrow) -> tuple[Floats, tuple[Label | No
     """The values themselves, or positions among the classes."""
     if column.type in (ColumnType.TEXT, ColumnType.DATETIME, ColumnType.IMAGE):
         message = f"{column.name!r} is of type {column.type}. A target is a number, a category or a boolean."
-        raise Invalid("bad_target", message, [Fault(message, column.name)])
+        raise Invalid.at("bad_target", message, column=column.name)
     bins, histogram = _bin(column, cells)
     if histogram.values is None or (column.type is ColumnType.NUMBER and len(histogram.values) > 2):
         return column.read_numbers(cells), None

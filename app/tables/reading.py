@@ -16,7 +16,7 @@ from typing import IO
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from app.errors import Fault, Invalid
+from app.errors import Invalid
 from app.limits import MB, Limits
 from app.notices import Notice
 from app.tables.cells import is_numeric, plain
@@ -177,7 +177,7 @@ def _to_utf8(data: bytes, encoding: str | None) -> tuple[bytes, list[Notice]]:
             return data.decode(encoding).removeprefix("\ufeff").encode(), []
         except (LookupError, ValueError) as error:
             message = f"The file cannot be decoded as {encoding!r}: {error}. Correct the option encoding."
-            raise Invalid("bad_option", message, [Fault(message, field="encoding")]) from error
+            raise Invalid.at("bad_option", message, field="encoding") from error
     decoded = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"])
     if data and decoded.contains_replacement_characters:
         raise unreadable("The file is not text in UTF-8, UTF-16 or Windows-1252. If it is a table, set encoding.")

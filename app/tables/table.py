@@ -119,7 +119,7 @@ def _stack_column(parts: list[tuple[Column, Arrow]]) -> tuple[Column, Arrow]:
         return replace(filled[0], null_words=null_words, has_time=any(c.has_time for c in filled)), cells
     if ColumnType.IMAGE in types:
         message = f"The datasets cannot be stacked: {first.name!r} holds images in only some of them."
-        raise Invalid("different_columns", message, [Fault(message, first.name)])
+        raise Invalid.at("different_columns", message, column=first.name)
     # The parts disagree, so the whole column decides, as if it had come in one file.
     texts = pa.table({first.name: pa.chunked_array([_as_texts(*part) for part in parts])})
     kept = {first.name: ColumnType.TEXT} if types == {ColumnType.TEXT} else {}

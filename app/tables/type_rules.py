@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from app.arrays import Floats, Ints
-from app.errors import Fault, Invalid
+from app.errors import Invalid
 from app.tables.cells import (
     BLANKS,
     LARGEST_EXACT,
@@ -141,7 +141,7 @@ def _refuse_shares_beside_percents(column: Column, texts: pa.Array) -> None:
     if 0 < sizes[~signed].max() < 1 < np.median(sizes[signed]):
         bare, percent = (quote(texts[int((sizes * side).argmax())].as_py()) for side in (~signed, signed))
         message = f"Column {column.name!r} has {bare} beside {percent}. Write all its cells as shares, or all with %."
-        raise Invalid("ambiguous_percent", message, [Fault(message, column.name)])
+        raise Invalid.at("ambiguous_percent", message, column=column.name)
 
 
 def _as_datetime(evidence: Evidence) -> Verdict | None:

@@ -7,7 +7,7 @@ from itertools import islice
 import pyarrow as pa
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
-from app.errors import Fault, Invalid, suggestion
+from app.errors import Invalid, suggestion
 from app.limits import Limits
 from app.notices import Notice
 from app.tables.cells import text_of
@@ -51,7 +51,7 @@ def _choose_sheet(
         if name not in book.sheet_names:
             known = ", ".join(map(repr, book.sheet_names))
             message = f"The workbook has no sheet {name!r}, only {known}.{suggestion(name, book.sheet_names)}"
-            raise Invalid("unknown_sheet", message, [Fault(message, field="sheet")])
+            raise Invalid.at("unknown_sheet", message, field="sheet")
         return load(name), []
     shown = (SheetTypeEnum.WorkSheet, SheetVisibleEnum.Visible)
     titles = [each.name for each in book.sheets_metadata if (each.typ, each.visible) == shown]

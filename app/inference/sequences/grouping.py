@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from app.arrays import Floats, Ints, Objects
-from app.errors import Fault, Invalid
+from app.errors import Invalid
 
 IDS = 0  # The input of a tagger that says which rows belong together.
 
@@ -28,7 +28,7 @@ class Sequences:
         if "" in distinct:
             row = int((ids == "").argmax())
             message = f"Row {row} has no {column!r}. Every token needs the id of its sequence, which may be any value."
-            raise Invalid("missing_sequence", message, [Fault(message, column, row)])
+            raise Invalid.at("missing_sequence", message, column=column, row=row)
         bounds = np.zeros(len(distinct) + 1, np.int64)
         np.bincount(of_row).cumsum(out=bounds[1:])
         return cls(distinct, of_row, of_row.argsort(kind="stable"), bounds)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from pydantic import JsonValue, TypeAdapter
 
-from app.errors import Fault, Invalid, suggestion
+from app.errors import Invalid, suggestion
 from app.inference.tasks import TaskName
 from app.learning.catalogue import (
     bayesian,
@@ -60,7 +60,7 @@ def algorithm_named(name: str) -> Algorithm:
     if name not in ALGORITHMS:
         names = [AUTO, *ALGORITHMS]
         message = f"There is no algorithm {name!r}.{suggestion(name, names)} Choose from: {', '.join(names)}."
-        raise Invalid("unknown_algorithm", message, [Fault(message, field="algorithm")])
+        raise Invalid.at("unknown_algorithm", message, field="algorithm")
     return ALGORITHMS[name]
 
 

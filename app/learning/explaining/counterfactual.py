@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from app.arrays import Bools, Floats
-from app.errors import Fault, Invalid
+from app.errors import Invalid
 from app.inference.predictors import TINY
 from app.inference.tasks import Classification
 from app.inference.values import Values
@@ -203,4 +203,4 @@ def _wanted_range(wanted: object, present: float) -> tuple[float, float]:
     if isinstance(wanted, int | float) and not isinstance(wanted, bool):
         return (wanted, math.inf) if wanted >= present else (-math.inf, wanted)
     message = f"For a model that predicts a value, `{FIELD}` must be a number to reach, or `[low, high]`."
-    raise Invalid("no_wanted_value", message, [Fault(message, field=FIELD)])
+    raise Invalid.at("no_wanted_value", message, field=FIELD)

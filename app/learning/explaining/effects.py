@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from app.arrays import Floats
-from app.errors import Fault, Invalid
+from app.errors import Invalid
 from app.inference.tasks import Classification
 from app.inference.values import Values
 from app.learning.explaining.explainer import Explainer, class_named
@@ -24,7 +24,7 @@ def effects_of(explainer: Explainer, columns: Sequence[str], label: str | None) 
     positions = [explainer.position(name, "column") for name in dict.fromkeys(columns)]
     for name in (explainer.names[position] for position in positions if position in texts):
         message = f"{name!r} is a text or an image, which has no curve. POST /explain shows what its parts do."
-        raise Invalid("text_has_no_effect_curve", message, [Fault(message, name, field="column")])
+        raise Invalid.at("text_has_no_effect_curve", message, column=name, field="column")
     plain = [position for position in range(len(explainer.names)) if position not in texts]
     outputs = _outputs(explainer, label)
     return Effects(

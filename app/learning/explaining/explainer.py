@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from app.arrays import Floats, Ints
-from app.errors import Fault, Invalid, suggestion
+from app.errors import Invalid, suggestion
 from app.inference.bundle import Bundle
 from app.inference.encoder import work_seconds
 from app.inference.signature import Input
@@ -51,7 +51,7 @@ class Explainer:
     def position(self, name: str, field: str) -> int:
         if name not in self.names:
             message = f"The model takes no column {name!r}.{suggestion(name, self.names)}"
-            raise Invalid("unknown_column", message, [Fault(message, name, field=field)])
+            raise Invalid.at("unknown_column", message, column=name, field=field)
         return self.names.index(name)
 
     def require_narrow(self) -> None:
@@ -156,14 +156,14 @@ class Case:
             if len(texts[0]) > MOST_TEXT_CHARS:
                 name = self.explainer.names[position]
                 message = f"This needs texts of at most {MOST_TEXT_CHARS:,} characters, and {name!r} is longer."
-                raise Invalid("too_long_to_explain", message, [Fault(message, name)])
+                raise Invalid.at("too_long_to_explain", message, column=name)
         return self.explainer.predict(self._embedded(values) if self.explainer.bundle.signature.encoder else values)
 
     def _embedded(self, values: Values) -> Values:
         self._embedding_seconds.extend(work_seconds(values.texts[position]) for position in self.wordings)
         if sum(self._embedding_seconds) > MOST_EMBEDDING_SECONDS:
             message = "Too many variants of this text would have to be embedded. Ask for `contributions` or `what_if`."
-            raise Invalid("too_long_to_explain", message, [Fault(message, field="methods")])
+            raise Invalid.at("too_long_to_explain", message, field="methods")
         return self.explainer.bundle.signature.embedded(values)
 
     def copies(self, count: int) -> Values:
@@ -190,14 +190,14 @@ def shuffled(values: Values, position: int, order: Ints) -> Values:
 def class_named(task: Task, label: object, field: str) -> int:
     if not isinstance(task, Classification):
         message = f"`{field}` names a class, but the model predicts a value."
-        raise Invalid("label_not_applicable", message, [Fault(message, field=field)])
+        raise Invalid.at("label_not_applicable", message, field=field)
     try:
         position = task.encode([label])[0]
     except Invalid:
         position = np.nan
     if not position >= 0:
         message = f"`{field}` names {label!r}, but the classes are {', '.join(map(repr, task.classes[:20]))}."
-        raise Invalid("unknown_label", message, [Fault(message, field=field)])
+        raise Invalid.at("unknown_label", message, field=field)
     return int(position)
 
 

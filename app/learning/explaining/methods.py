@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from app.arrays import Floats
-from app.errors import Fault, Invalid, TooLarge
+from app.errors import Invalid, TooLarge
 from app.inference.tasks import Classification, Task
 from app.inference.values import Values
 from app.learning.explaining.contributions import contributions
@@ -47,7 +47,7 @@ def explain(
     for name in question.methods:
         if explainer.images and not METHODS[name].takes_images:
             message = f"`{name}` does not apply to a model that takes images. Ask for `contributions` or `similar`."
-            raise Invalid("not_for_images", message, [Fault(message, field="methods")])
+            raise Invalid.at("not_for_images", message, field="methods")
     places = _explained_outputs(task, question, outputs)
     return [
         _explain(Case(explainer, question, task, values.take(slice(row, row + 1)), outputs[row], places[row]))

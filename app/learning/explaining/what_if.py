@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from app.errors import Fault, Invalid
+from app.errors import Invalid
 from app.inference.tasks import Classification
 from app.learning.explaining.explainer import Case
 from app.learning.explaining.shapes import WhatIf
@@ -20,9 +20,7 @@ def what_if(case: Case) -> WhatIf:
         values.numbers[:, position], texts = explainer.inputs[position].read(cells)
     except Invalid as error:
         message = f"`what_if.values` does not suit the column. {error.message}"
-        raise Invalid(
-            error.code, message, [Fault(message, explainer.names[position], field="what_if.values")]
-        ) from None
+        raise Invalid.at(error.code, message, column=explainer.names[position], field="what_if.values") from None
     if texts is not None:
         values.texts[position] = texts
     outputs = case.predict(values)
@@ -40,7 +38,7 @@ def _position(case: Case) -> int:
         return explainer.position(options.column, "what_if.column")
     if options.values:
         message = "`what_if.values` needs `what_if.column`."
-        raise Invalid("invalid_request", message, [Fault(message, field="what_if.column")])
+        raise Invalid.at("invalid_request", message, field="what_if.column")
     plain = [at for at in range(len(explainer.names)) if at not in case.row.texts]
     return explainer.leading(1, plain or None)[0]
 
@@ -49,7 +47,7 @@ def _typical(case: Case, position: int) -> list[Label | None]:
     """With the row's own value among them, unless it is an unseen category. A text loses one word at a time."""
     if position in case.explainer.images:
         message = "An image has no typical values to try. Name its `what_if.column`, and give images as `values`."
-        raise Invalid("not_for_images", message, [Fault(message, field="what_if.values")])
+        raise Invalid.at("not_for_images", message, field="what_if.values")
     if wording := case.wordings.get(position):
         return [text or None for text in (wording.text, *(wording.toggled([word]) for word in wording.words[:POINTS]))]
     domain, own = case.explainer.domains[position], case.row.numbers[0, position]

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 
-from app.errors import Fault, Invalid, unknown_column
+from app.errors import Invalid, unknown_column
 from app.inference.encoder import require_extra
 from app.learning.exploring.methods import METHODS, Method, params_of
 from app.learning.exploring.plan import Plan
@@ -58,7 +58,7 @@ def _values(column: ColumnSummary) -> int:
 def _check_size(plan: Plan, method: Method, rows: int, columns: int, limits: Limits) -> None:
     if method.max_rows and min(rows, plan.sample_rows or 0) > method.max_rows:
         message = f"{plan.method} is fitted on up to {method.max_rows:,} rows, since its cost grows steeply."
-        raise _refusal("too_large_to_fit", "sample_rows", f"{message} Lower `sample_rows`.")
+        raise Invalid.at("too_large_to_fit", f"{message} Lower `sample_rows`.", field="sample_rows")
     if (needed_mb := 8 * TABLE_COPIES * rows * columns // MB) > limits.max_fit_memory_mb:
         message = f"{rows:,} rows of {columns:,} columns would take about {needed_mb:,} MB. Name fewer `features`."
         raise Invalid("too_large_to_fit", f"{message} {limits.describe('max_fit_memory_mb')}")
@@ -67,18 +67,18 @@ def _check_size(plan: Plan, method: Method, rows: int, columns: int, limits: Lim
 def _check_counts(plan: Plan, method: Method, fitted: int, features: Sequence[ColumnSummary]) -> None:
     if plan.k is not None:
         if method.family != "clusters":
-            raise _refusal("only_for_clusters", "k", f"`k` is for clusters, and {plan.method} makes none.")
+            raise Invalid.at("only_for_clusters", f"`k` is for clusters, and {plan.method} makes none.", field="k")
         if plan.ks[0] > (most := min(fitted - 1, math.prod(map(_values, features)))):
             raise too_many_clusters(plan.ks[0], most)
     for name in ("n_neighbors", "perplexity"):
         if isinstance(asked := plan.params.get(name), int | float) and asked >= fitted:
             message = f"{name} must be below the number of rows that are fitted on, which is {fitted:,}."
-            raise _refusal("bad_parameter", f"params.{name}", message)
+            raise Invalid.at("bad_parameter", message, field=f"params.{name}")
 
 
 def too_many_clusters(asked: int, most: int) -> Invalid:
     message = f"There are too few different rows for {asked} clusters. `k` can be {most} at most."
-    return _refusal("too_few_rows", "k", message)
+    return Invalid.at("too_few_rows", message, field="k")
 
 
 def _check_preprocessing(plan: Plan, method: Method, columns: Mapping[str, ColumnSummary]) -> None:
@@ -94,33 +94,31 @@ def _check_preprocessing(plan: Plan, method: Method, columns: Mapping[str, Colum
             message = f"When exploring, `{name}` cannot be `{step.method}`. Choose from: {', '.join(allowed)}."
         else:
             continue
-        raise _refusal("bad_preprocessing", f"preprocessing.{name}", message)
+        raise Invalid.at("bad_preprocessing", message, field=f"preprocessing.{name}")
     for name in plan.preprocessing.log or ():
         if columns[name].type is not ColumnType.NUMBER:
             message = f"`log` needs a number column, but {name!r} is of type {columns[name].type}."
-            raise _refusal("wrong_column_type", "preprocessing.log", message)
+            raise Invalid.at("wrong_column_type", message, field="preprocessing.log")
 
 
 def _check_embedding(features: Sequence[ColumnSummary]) -> None:
     require_extra()
     if not any(column.type is ColumnType.TEXT for column in features):
         message = "`embedding` needs a column of type text, and there is none. Upload again, with `types` set."
-        raise _refusal("wrong_column_type", "preprocessing.text", message)
+        raise Invalid.at("wrong_column_type", message, field="preprocessing.text")
 
 
 def _check_against(plan: Plan, method: Method, column: ColumnSummary, limits: Limits) -> None:
     if method.family == "rules":
-        raise _refusal("bad_against", "against", f"{plan.method} takes no `against`: any column can be in a rule.")
+        message = f"{plan.method} takes no `against`: any column can be in a rule."
+        raise Invalid.at("bad_against", message, field="against")
     if column.name in (plan.features or ()):
         message = f"{column.name!r} is `against`, so it cannot be among the `features`."
-        raise _refusal("bad_features", "features", message)
+        raise Invalid.at("bad_features", message, field="features")
     if column.type is ColumnType.IMAGE:
-        raise _refusal("bad_against", "against", f"`against` needs a column of groups, but {column.name!r} has images.")
+        message = f"`against` needs a column of groups, but {column.name!r} has images."
+        raise Invalid.at("bad_against", message, field="against")
     is_scale = column.type is ColumnType.NUMBER and method.family != "clusters"
     if not column.distinct or (column.distinct > limits.max_classes and not is_scale):
         message = f"`against` needs a column of groups, but {column.name!r} has {column.distinct:,} different values."
-        raise _refusal("bad_against", "against", message)
-
-
-def _refusal(code: str, field: str, message: str) -> Invalid:
-    return Invalid(code, message, [Fault(message, field=field)])
+        raise Invalid.at("bad_against", message, field="against")

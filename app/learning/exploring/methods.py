@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from pydantic import Field, JsonValue, PositiveFloat, ValidationError
 
-from app.errors import Fault, Invalid, suggestion
+from app.errors import Invalid, suggestion
 from app.learning.exploring.plan import MethodName, Plan
 from app.learning.options import Options
 from app.tables.columns import ColumnType
@@ -220,4 +220,4 @@ def params_of(plan: Plan) -> Any:
         hint = ELSEWHERE.get(name) or suggestion(name, allowed)
         code = "unknown_parameter"
         message = f"{plan.method} has no parameter {name!r}.{hint} Allowed: {', '.join(allowed) or 'none'}."
-    raise Invalid(code, message, [Fault(message, field=f"params.{name}")])
+    raise Invalid.at(code, message, field=f"params.{name}")

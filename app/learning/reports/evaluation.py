@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from app.arrays import Bools, Floats, Ints
-from app.errors import Fault, Invalid
+from app.errors import Invalid
 from app.inference.tasks import Classification, Task
 from app.inference.values import Values
 from app.learning.metrics import METRICS, metric_named, scores_of
@@ -64,7 +64,7 @@ def evaluate(
     task, scored = answers.task, np.flatnonzero(~np.isnan(answers.y))
     if not len(scored):
         message = f"No row has a label in {task.target.name!r}, so there is nothing to score."
-        raise Invalid("no_labels", message, [Fault(message, task.target.name)])
+        raise Invalid.at("no_labels", message, column=task.target.name)
     outcomes, fitted = Outcomes(task, answers.y, answers.outputs, groups).take(scored), answers.was_fitted[scored]
     unknown = (
         _unknown_labels(task, answers.labels, np.flatnonzero(answers.y < 0)) if isinstance(task, Classification) else []

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from app.arrays import Floats, Ints
-from app.errors import Fault, Invalid
+from app.errors import Invalid
 from app.inference.tasks import Classification, Task, refuse_for
 from app.learning.metrics import AREAS, METRICS, Metric
 from app.learning.outcomes import Outcomes
@@ -81,4 +81,4 @@ def _purpose(task: Task) -> str:
 
 
 def _refusal(message: str) -> Invalid:
-    return Invalid("not_comparable", message, [Fault(message, field="against")])
+    return Invalid.at("not_comparable", message, field="against")

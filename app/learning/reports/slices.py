@@ -3,7 +3,7 @@
 import numpy as np
 
 from app.arrays import Floats, Ints
-from app.errors import Fault, Invalid
+from app.errors import Invalid
 from app.learning.metrics import Metric, scores_of
 from app.learning.outcomes import Outcomes, Tally
 from app.learning.reports.bootstrap import intervals
@@ -19,7 +19,7 @@ def slice_of(outcomes: Outcomes, metric: Metric, column: Column, cells: Cells, s
     """`scored` are the rows among the cells that the outcomes are for."""
     if column.type is ColumnType.IMAGE:
         message = f"{column.name!r} holds images, which make no slices. Name another column."
-        raise Invalid("not_for_images", message, [Fault(message, column.name, field="slices")])
+        raise Invalid.at("not_for_images", message, column=column.name, field="slices")
     positions, distinct = column.read_distinct(cells)
     present, positions = np.unique(positions[scored], return_inverse=True)
     values = [distinct[at] if at >= 0 else None for at in present.tolist()]

@@ -85,7 +85,7 @@ def _read(
             raise Invalid("missing_id", f"Row {row} has no id.", [Fault("It has no id.", id_column, row)])
         if position >= 0 and labels.setdefault(name, shown[position]) != shown[position]:
             message = f"The id {quote(name)} is given two different labels."
-            raise Invalid("conflicting_labels", message, [Fault(message, id_column, row)])
+            raise Invalid.at("conflicting_labels", message, column=id_column, row=row)
     return labels, list(_notices(task, cells))
 
 
@@ -108,7 +108,7 @@ def _columns(
                 message = (
                     f"Row {number} has no {name!r}. Each needs its id in {id_column!r}, and its label in {target!r}."
                 )
-                raise Invalid("absent_column", message, [Fault(message, name, number)])
+                raise Invalid.at("absent_column", message, column=name, row=number)
     return [row[id_column] for row in rows], [row[target] for row in rows]
 
 

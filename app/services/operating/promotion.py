@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from app.arrays import Bools, Ints
-from app.errors import Conflict, Fault, Invalid, NotFound
+from app.errors import Conflict, Invalid, NotFound
 from app.inference.tasks import refuse_for
 from app.learning.metrics import Metric, metric_named
 from app.learning.outcomes import Outcomes
@@ -124,7 +124,7 @@ def _answers(loaded: Loaded, storage: Storage, ref: VersionRef, table: Table) ->
     cells = table.cells_for([*served.bundle.signature.columns, target])
     if target.name not in cells.column_names:
         message = f"The rows have no column {target.name!r}, which holds the labels."
-        raise Invalid("absent_column", message, [Fault(message, target.name)])
+        raise Invalid.at("absent_column", message, column=target.name)
     answer = predict(served, Rows.of_table(cells), ScoringOptions())
     evidence = Evidence.from_bytes(storage.read(ref.evidence_key))
     return Answers(answer.part().task, evidence, answer.values, cells[target.name], answer.outputs)

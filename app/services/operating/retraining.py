@@ -5,7 +5,7 @@ from typing import cast
 
 from pydantic import JsonValue
 
-from app.errors import Fault, Invalid
+from app.errors import Invalid
 from app.learning.results import Card
 from app.models import Dataset, Version
 from app.schemas.jobs import JobOut
@@ -22,7 +22,7 @@ from app.services.records import find
 def submit(context: Context, caller: Caller, model: str, request: RetrainRequest, token: Idempotency | None) -> JobOut:
     for name in sorted(request.changes.keys() & Placement.model_fields.keys()):
         message = f"`changes` holds fields of the recipe, and `{name}` is none."
-        raise Invalid("invalid_request", message, [Fault(message, field=f"changes.{name}")])
+        raise Invalid.at("invalid_request", message, field=f"changes.{name}")
     token = token and replace(token, sent=f"retrain {model} {request.model_dump_json()}")
     if job := jobs.repeated(context, "retrain", request, token):
         return job

@@ -2,7 +2,7 @@
 
 from sqlalchemy.orm import Session
 
-from app.errors import Conflict, Fault
+from app.errors import Conflict
 from app.inference.tasks import refuse_for
 from app.models import Version
 from app.models.versions import PRODUCTION
@@ -38,7 +38,7 @@ def _check(role: str, production: Version, version: Version, force: bool) -> Non
         raise Conflict("already_production", f"Version {version.number} is production, so it cannot be its {role}.")
     if version.card.task != production.card.task:
         message = f"A {role} needs production's task, {production.card.task}."
-        raise Conflict("breaks_callers", message, [Fault(message, field="task")])
+        raise Conflict.at("breaks_callers", message, field="task")
     if role == "shadow":
         refuse_for(version.card.task, "A shadow")
     if role == "canary" and not force:

@@ -10,7 +10,7 @@ from typing import Any
 import orjson
 from pydantic import BaseModel, ValidationError
 
-from app.errors import Fault, Invalid, Malformed
+from app.errors import Invalid, Malformed
 from app.inference.signature import Signature
 from app.limits import Limits
 from app.schemas.common import invalid_fields
@@ -101,6 +101,6 @@ def named(columns: Sequence[Cells], names: Sequence[str]) -> Rows:
         for name in names:
             if name in seen:
                 message = f"The column {name!r} is given twice."
-                raise Invalid("duplicate_column", message, [Fault(message, name)])
+                raise Invalid.at("duplicate_column", message, column=name)
             seen.add(name)
     return Rows.of_columns(by_name)

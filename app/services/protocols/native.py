@@ -5,7 +5,7 @@ import re
 from dataclasses import asdict, replace
 from typing import ClassVar
 
-from app.errors import Fault, Invalid
+from app.errors import Invalid
 from app.inference.records import with_records
 from app.inference.signature import Signature
 from app.inference.tasks import Classification, MultiOutput
@@ -68,7 +68,7 @@ class JsonExchange(_Native):
         for name, value in self.query.items():
             if str(fields.setdefault(name, value)).lower() != value.lower():
                 message = f"The query and the body disagree about `{name}`. Give it once."
-                raise Invalid("invalid_request", message, [Fault(message, field=name)])
+                raise Invalid.at("invalid_request", message, field=name)
         self.options = validated(self.shape, fields)
         return self.options.model, self.options.version
 

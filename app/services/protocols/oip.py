@@ -11,7 +11,7 @@ import numpy as np
 import orjson
 import pyarrow as pa
 
-from app.errors import Fault, Invalid, Malformed
+from app.errors import Invalid, Malformed
 from app.inference.framed_texts import unframe
 from app.inference.signature import Signature
 from app.inference.tasks import AnyTask, Classification, Task, named_tasks
@@ -113,7 +113,7 @@ class Inference(Exchange):
 
 def _bad(tensor: InputTensor, what: str) -> Invalid:
     message = f"The tensor {tensor.name!r}, of {tensor.datatype} and shape {tensor.shape}, {what}."
-    return Invalid("bad_tensor", message, [Fault(message, tensor.name)])
+    return Invalid.at("bad_tensor", message, column=tensor.name)
 
 
 def _from_json(tensor: InputTensor) -> list[Any]:
