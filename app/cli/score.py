@@ -9,8 +9,9 @@ from app.inference.joint import open_bundle
 from app.limits import Limits
 from app.schemas.predictions import FileOptions
 from app.services.loaded import Served
-from app.services.predictions import Rows, predict
+from app.services.predictions import predict
 from app.services.protocols.exchange import validated
+from app.services.raw_rows import Rows
 from app.services.snapshot import VersionRef
 from app.tables.reading import read_cells
 from app.tables.writing import MEDIA_TYPES, Format, to_bytes

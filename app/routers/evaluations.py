@@ -3,15 +3,15 @@ from typing import Annotated
 from fastapi import Query, Request, Response
 
 from app.routers.dependencies import ContextDep, PagingDep
-from app.routers.exchanges import json_content, media_type
+from app.routers.exchanges import json_content
+from app.routers.files import FILE_TYPES, FILES, media_type
 from app.routers.pictures import Svg
-from app.routers.predictions import FILE_TYPES, FILES
 from app.routers.routing import ADMIN, READ, WRITE, make_router
 from app.schemas.common import Page
 from app.schemas.evaluations import EvaluateFileOptions, EvaluateRequest, EvaluationOut, EvaluationSummary
 from app.services import evaluations
-from app.services.predictions import misshapen
 from app.services.protocols.exchange import JSON, validated
+from app.services.raw_rows import misshapen
 
 router = make_router("evaluations")
 

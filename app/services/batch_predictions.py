@@ -26,7 +26,8 @@ from app.services.context import Context
 from app.services.idempotency import Idempotency
 from app.services.loaded import Loaded
 from app.services.operating.observing import Seen, Watch, observe
-from app.services.predictions import Rows, predict
+from app.services.predictions import predict
+from app.services.raw_rows import Rows
 from app.services.records import find
 from app.services.runs import Outcome, Output, Run
 from app.services.snapshot import VersionRef

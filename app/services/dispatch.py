@@ -16,12 +16,14 @@ from app.errors import Forbidden, Malformed, NotFound, TooLarge
 from app.limits import MB, Limits
 from app.schemas.predictions import ScoringOptions
 from app.services.access import Caller
+from app.services.answers import Answer
 from app.services.backlog import LEAST_WEIGHT
 from app.services.context import Context
 from app.services.loaded import Loaded, Served
 from app.services.operating.observing import Headers, Seen, assign, observe
-from app.services.predictions import Answer, Rows, answer_from, predict, read_values, require_within
+from app.services.predictions import answer_from, predict, read_values, require_within
 from app.services.protocols.exchange import Address, Exchange, Reply
+from app.services.raw_rows import Rows
 from app.services.snapshot import VersionRef
 
 LOOP_BYTES = 8192

@@ -28,8 +28,9 @@ from app.schemas.evaluations import (
 )
 from app.schemas.predictions import ScoringOptions
 from app.services.loaded import Loaded
-from app.services.predictions import Rows, predict, require_within
+from app.services.predictions import predict, require_within
 from app.services.protocols.exchange import json_object, validated
+from app.services.raw_rows import Rows
 from app.services.snapshot import VersionRef
 from app.storage import Storage
 from app.tables import table as tables

@@ -13,11 +13,12 @@ from app.schemas.explanations import ExplainFileOptions, ExplainRequest
 from app.schemas.keys import Scope
 from app.schemas.predictions import PredictOptions
 from app.services.access import Caller
+from app.services.answers import Answer
 from app.services.context import Context
 from app.services.loaded import Loaded
-from app.services.predictions import Answer, Rows
 from app.services.protocols.exchange import Address, Exchange, Reply, dumps
 from app.services.protocols.native import FileExchange, JsonExchange
+from app.services.raw_rows import Rows
 from app.services.snapshot import VersionRef
 from app.storage import Storage
 

@@ -15,9 +15,9 @@ from app.learning.results import TEST, Card, Evidence
 from app.models import Version
 from app.schemas.reports import ReportOut
 from app.services import influence, learning_curves
+from app.services.answers import as_array, output_names
 from app.services.context import Context
 from app.services.loaded import Loaded
-from app.services.predictions import as_array, output_names
 from app.services.records import find
 from app.services.snapshot import VersionRef
 from app.storage import Storage

@@ -21,10 +21,10 @@ from app.schemas.datasets import UploadOptions
 from app.schemas.explanations import Explanations
 from app.schemas.predictions import BatchRequest, Predictions
 from app.services import batch_predictions, datasets, dispatch, examples, versions
+from app.services.answers import output_names
 from app.services.context import Context
 from app.services.explanations import ExplainExchange
 from app.services.paging import Paging
-from app.services.predictions import output_names
 from app.services.protocols.native import JsonExchange
 from app.web import snippets
 from app.web.models import model_page

@@ -17,11 +17,13 @@ from app.errors import FitserveError
 from app.inference.joint import AnyBundle
 from app.inference.tasks import AnyTask, Classification
 from app.models.monitoring import Logged
+from app.services.answers import Answer
 from app.services.loaded import Loaded
 from app.services.operating.observing import Capture, Watch
 from app.services.operating.turns import PAGE_ROWS
-from app.services.predictions import Answer, Rows, predict, task_with
+from app.services.predictions import predict, task_with
 from app.services.protocols.exchange import dumps
+from app.services.raw_rows import Rows
 from app.services.snapshot import VersionRef
 from app.tables.cells import ARROW, plain, text_of
 

@@ -24,8 +24,8 @@ from app.services.operating import log
 from app.services.operating.digesting import row_id
 from app.services.operating.turns import PAGE_ROWS, Turns
 from app.services.operating.watching import DIGEST_SECONDS
-from app.services.predictions import Rows, misshapen
 from app.services.protocols.exchange import dumps
+from app.services.raw_rows import Rows, misshapen
 from app.services.records import find
 from app.services.snapshot import VersionRef
 from app.storage import Storage

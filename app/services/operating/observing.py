@@ -14,8 +14,9 @@ from app.inference.histograms import Histograms
 from app.models.versions import PRODUCTION
 from app.schemas.plans import Canary, MonitoringSettings
 from app.schemas.predictions import ScoringOptions
+from app.services.answers import Answer
 from app.services.loaded import Served
-from app.services.predictions import Answer, Rows
+from app.services.raw_rows import Rows
 from app.services.snapshot import Plan, VersionRef
 
 # A batch is sampled at this rate, within these bounds.

@@ -25,7 +25,8 @@ from app.services import aliases, registry
 from app.services.access import Caller
 from app.services.context import Context
 from app.services.loaded import Loaded
-from app.services.predictions import Rows, predict
+from app.services.predictions import predict
+from app.services.raw_rows import Rows
 from app.services.records import find
 from app.services.snapshot import VersionRef
 from app.services.sources import load_stacked

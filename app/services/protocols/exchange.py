@@ -15,8 +15,9 @@ from app.inference.signature import Signature
 from app.limits import Limits
 from app.schemas.common import invalid_fields
 from app.schemas.predictions import ScoringOptions
+from app.services.answers import Answer
 from app.services.operating.observing import Watch
-from app.services.predictions import Answer, Rows, misshapen
+from app.services.raw_rows import Rows, misshapen
 from app.tables.cells import Cells, text_of
 from app.tables.options import ReadOptions
 from app.tables.reading import read_cells

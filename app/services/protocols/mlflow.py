@@ -6,8 +6,9 @@ from typing import Any
 from app.inference.signature import Signature
 from app.limits import Limits
 from app.schemas.predictions import ScoringOptions
-from app.services.predictions import Answer, Rows, misshapen
+from app.services.answers import Answer
 from app.services.protocols.exchange import Address, Exchange, Reply, dumps, file_rows, json_object, named, validated
+from app.services.raw_rows import Rows, misshapen
 
 LAYOUTS = ("dataframe_split", "dataframe_records", "instances", "inputs")
 

@@ -11,8 +11,9 @@ from app.inference.signature import Signature
 from app.inference.tasks import Classification, MultiOutput
 from app.limits import Limits
 from app.schemas.predictions import FileOptions, PredictOptions, PredictRequest
-from app.services.predictions import Answer, Part, Rows, as_array, misshapen
+from app.services.answers import Answer, Part, as_array
 from app.services.protocols.exchange import Address, Exchange, Reply, dumps, file_rows, json_object, validated
+from app.services.raw_rows import Rows, misshapen
 from app.tables.cells import Cells
 from app.tables.writing import MEDIA_TYPES, Format, to_bytes
 

@@ -26,9 +26,10 @@ from app.schemas.oip import (
     WantedOutput,
 )
 from app.schemas.predictions import ScoringOptions
+from app.services.answers import Answer, Part
 from app.services.loaded import Served
-from app.services.predictions import Answer, Part, Rows
 from app.services.protocols.exchange import Address, Exchange, Reply, dumps, json_object, named, validated
+from app.services.raw_rows import Rows
 from app.tables.cells import LARGEST_EXACT, Cells, text_of
 from app.tables.columns import ColumnType
 from app.tables.images import bytes_as_text
