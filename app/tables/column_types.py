@@ -15,7 +15,8 @@ from app.tables.dates import order_of
 from app.tables.numerals import cast_numbers
 from app.tables.options import ReadOptions
 from app.tables.threads import map_columns
-from app.tables.type_rules import Verdict, judge
+from app.tables.type_rules import judge
+from app.tables.verdicts import Verdict
 
 INDEX_NAMES = ("Unnamed: 0", "__index_level_0__")
 _TEXTS = (pa.string(), pa.large_string())
