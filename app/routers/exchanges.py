@@ -18,7 +18,6 @@ from app.services.protocols.exchange import JSON, Address, Exchange
 
 SCHEMA_PATH = "#/components/schemas/{model}"
 PARSED_BY_ROUTES = (PredictRequest, InferRequest, EvaluateRequest, ExplainRequest)
-CSV_TYPES = (b"text/csv", b"application/csv")
 
 
 class _Json(Response):
@@ -57,10 +56,6 @@ async def respond(request: Request, exchange: Exchange) -> Response:
 
 def address_in_path(request: Request) -> Address:
     return request.path_params["model"], request.path_params.get("version")
-
-
-def media_type(headers: dict[bytes, bytes]) -> bytes:
-    return headers.get(b"content-type", b"").partition(b";")[0].strip().lower()
 
 
 def json_content(shape: type[BaseModel]) -> dict[str, Any]:

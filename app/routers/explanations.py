@@ -3,9 +3,10 @@ from typing import Annotated
 from fastapi import Query, Request, Response
 
 from app.routers.dependencies import ContextDep, TargetQuery, caller_of, context_of
-from app.routers.exchanges import json_content, media_type, respond
+from app.routers.exchanges import json_content, respond
+from app.routers.files import FILE_TYPES, FILES, media_type
 from app.routers.pictures import Svg
-from app.routers.predictions import FILE_TYPES, FILES, QUERY
+from app.routers.predictions import QUERY
 from app.routers.routing import PREDICT, READ, make_router
 from app.schemas.explanations import EffectsOut, ExplainRequest, Explanations, ImportanceOut
 from app.services import influence

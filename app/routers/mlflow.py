@@ -8,7 +8,8 @@ from fastapi.responses import PlainTextResponse
 
 from app.errors import FitserveError
 from app.routers.dependencies import CallerDep, ContextDep
-from app.routers.exchanges import CSV_TYPES, in_path, media_type, respond
+from app.routers.exchanges import in_path, respond
+from app.routers.files import CSV_TYPES, media_type
 from app.routers.routing import JSON, PREDICT, Route, make_router
 from app.services import dispatch
 from app.services.protocols.mlflow import Invocation

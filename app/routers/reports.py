@@ -4,8 +4,8 @@ from anyio import to_thread
 from fastapi import Header, Query, Response
 
 from app.routers.dependencies import ContextDep, IdempotencyDep, JobReplyDep, TargetQuery
+from app.routers.files import FILES
 from app.routers.pictures import Svg
-from app.routers.predictions import FILES
 from app.routers.routing import READ, WRITE, make_router
 from app.schemas.common import Page
 from app.schemas.jobs import JobOut

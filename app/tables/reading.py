@@ -1,8 +1,6 @@
 """From a file's bytes to a table. The format is told from the content, never from a name."""
 
 import base64
-import gzip
-import io
 import re
 import unicodedata
 import zipfile
@@ -11,32 +9,27 @@ from codecs import BOM_UTF8
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import IO
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from app.errors import Invalid
-from app.limits import MB, Limits
+from app.limits import Limits
 from app.notices import Notice
 from app.tables.cells import is_numeric, plain
 from app.tables.column_types import conform
 from app.tables.columns import Column, ColumnType
 from app.tables.delimited import find_delimiter, read_delimited
-from app.tables.guards import check_bytes, check_cell_lengths, check_names, check_shape, gather, unreadable
+from app.tables.formats import BINARY_FORMATS, FORMATS, TEXT_FORMATS
+from app.tables.guards import check_cell_lengths, check_names, check_shape, unreadable
 from app.tables.image_columns import surveyed, with_images_surveyed
-from app.tables.image_folders import FILE, IMAGE, is_picture, read_image_folders
+from app.tables.image_folders import FILE, IMAGE, read_image_folders
 from app.tables.images import bytes_as_text, is_image
-from app.tables.options import ReadOptions as ReadOptions
-from app.tables.records import ARFF_START, JSON_START, read_arff, read_json, to_array
+from app.tables.options import ReadOptions
+from app.tables.records import to_array
 from app.tables.table import Table, from_cells
-from app.tables.workbooks import read_workbook
+from app.tables.unpacking import members, unpack
 
-_GZIP, _ZIP, _XLS = b"\x1f\x8b", b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
-_PARQUET, _ARROW_FILE, _ARROW_STREAM = b"PAR1\x15", b"ARROW1\0\0", b"\xff\xff\xff\xff"
 _USUAL = (pa.float64(), pa.string(), pa.int64(), pa.large_string(), pa.bool_())
-_WORKBOOK_PARTS = {"[Content_Types].xml", "META-INF/manifest.xml"}
-_BESIDE_THE_TABLE = re.compile(r"(^|/)(__MACOSX/|\.|readme|licen[cs]e|metadata)|/$|\.(md|pdf|names)$", re.IGNORECASE)
 _NOT_A_TABLE = re.compile(rb"(?i)\s*<(!doctype|html|\?xml)|%PDF-|([^\x00-\x08]{0,200}[\x00-\x08]){2}")
 _FENCE = re.compile(rb"\s*+```\w*+(?=[\r\n])")  # Around a table that was copied from Markdown.
 # What the libraries raise for a file that is cut short or damaged.
@@ -101,32 +94,32 @@ def _read(
 def _split(
     source: Path | bytes, options: ReadOptions, limits: Limits, expected: Sequence[str]
 ) -> tuple[pa.Table, ReadOptions, list[Notice]]:
-    data = _unpack(source.read_bytes() if isinstance(source, Path) else source, limits)
+    data = unpack(source.read_bytes() if isinstance(source, Path) else source, limits)
     if isinstance(data, zipfile.ZipFile):
         if pictures := read_image_folders(data, options, limits):
             return pictures
-        names = _members(data)
+        names = members(data)
         raise unreadable(
             f"The zip file must hold one table, but has {len(names)} files: {names[:5]}. "
             "Images need one folder for each label."
         )
-    if data.startswith((_PARQUET, _ARROW_FILE, _ARROW_STREAM)):
-        return _read_arrow(data, limits), options, []
-    if data.startswith((_ZIP, _XLS)):
-        cells, notices = read_workbook(data, options, limits, expected)
-        return cells, options, notices
+    for format in BINARY_FORMATS:
+        if format.start.match(data):
+            cells, notices = format.read(data, options, limits, expected)
+            return cells, options, notices
     data, notices = _to_utf8(data, options.encoding)
     if fence := _FENCE.match(data):
         data = data[fence.end() :].rstrip().removesuffix(b"```")
     if _NOT_A_TABLE.match(data):
+        *others, last = (format.name for format in FORMATS)
         raise unreadable(
-            "The file is not CSV, Excel, Parquet, Arrow, JSON or ARFF, plain or in gzip or zip. "
+            f"The file is not CSV, {', '.join(others)} or {last}, plain or in gzip or zip. "
             "If it is text in UTF-16 without a byte order mark, set encoding."
         )
-    if JSON_START.match(data):
-        return read_json(data, limits), options, notices
-    if ARFF_START.match(data):
-        return read_arff(data, limits), options, notices
+    for format in TEXT_FORMATS:
+        if format.start.match(data):
+            cells, remarks = format.read(data, options, limits, expected)
+            return cells, options, notices + remarks
     if not options.delimiter:
         options = replace(options, delimiter=find_delimiter(data, expected))
         if options.delimiter != ",":
@@ -135,38 +128,6 @@ def _split(
     if cells.num_columns == 1 and not expected and re.search(r"[\s,;:|]", cells.column_names[0]):
         remarks.append(Notice("one_column", "The file was read as one column. If it has more, set delimiter."))
     return cells, options, notices + remarks
-
-
-def _unpack(data: bytes, limits: Limits) -> bytes | zipfile.ZipFile:
-    """Out of gzip or zip, twice at most: a zipped workbook is a zip in a zip. A zip of no one table stays as it is."""
-    for _ in range(2):
-        if data.startswith(_GZIP):
-            data = _read_within(gzip.GzipFile(fileobj=io.BytesIO(data)), limits)
-        if data.startswith(_ZIP):
-            archive = zipfile.ZipFile(io.BytesIO(data))
-            check_bytes(sum(member.file_size for member in archive.infolist()), limits)
-            if _WORKBOOK_PARTS.intersection(archive.namelist()):
-                return data
-            names = _members(archive)
-            if len(names) != 1 or is_picture(archive, archive.getinfo(names[0])):
-                return archive
-            data = _read_within(archive.open(names[0]), limits)
-    if data.startswith(_ZIP):
-        raise unreadable("The file is an archive within archives. Unpack it first.")
-    return data
-
-
-def _members(archive: zipfile.ZipFile) -> list[str]:
-    return [name for name in archive.namelist() if not _BESIDE_THE_TABLE.search(name)] or archive.namelist()
-
-
-def _read_within(file: IO[bytes] | gzip.GzipFile, limits: Limits) -> bytes:
-    """Measured before it is kept, so that a small file cannot take memory by being large unpacked."""
-    while file.read(MB):
-        check_bytes(file.tell(), limits)
-    size = file.tell()
-    file.seek(0)
-    return file.read(size)
 
 
 def _to_utf8(data: bytes, encoding: str | None) -> tuple[bytes, list[Notice]]:
@@ -185,23 +146,6 @@ def _to_utf8(data: bytes, encoding: str | None) -> tuple[bytes, list[Notice]]:
         return data.removeprefix(BOM_UTF8), []
     message = f"The file was decoded as {decoded.original_encoding}. Set encoding if its letters look wrong."
     return (decoded.unicode_markup or "").encode(), [Notice("encoding", message)]
-
-
-def _read_arrow(data: bytes, limits: Limits) -> pa.Table:
-    if data.startswith(_PARQUET):
-        parquet = pq.ParquetFile(pa.BufferReader(data))
-        about = parquet.metadata
-        check_shape(about.num_rows, about.num_columns, limits)
-        check_bytes(sum(about.row_group(n).total_byte_size for n in range(about.num_row_groups)), limits)
-        cells = gather(parquet.iter_batches(2**14, use_threads=False), parquet.schema_arrow, limits)
-    elif data.startswith(_ARROW_FILE):
-        file = pa.ipc.open_file(data)
-        cells = gather(map(file.get_batch, range(file.num_record_batches)), file.schema, limits)
-    else:
-        stream = pa.ipc.open_stream(data)
-        cells = gather(stream, stream.schema, limits)
-    cells.validate(full=True)  # Arrow's functions trust the offsets in a file.
-    return cells
 
 
 def _flat(column: pa.ChunkedArray) -> pa.ChunkedArray:

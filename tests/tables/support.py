@@ -9,7 +9,8 @@ import pytest
 
 from app.errors import FitserveError
 from app.limits import Limits
-from app.tables.reading import ReadOptions, read_table
+from app.tables.options import ReadOptions
+from app.tables.reading import read_table
 
 
 def read(content, limits=None, **options):

@@ -12,7 +12,8 @@ import pytest
 from app.errors import Invalid
 from app.limits import Limits
 from app.tables.columns import Column, ColumnType
-from app.tables.reading import ReadOptions, read_cells
+from app.tables.options import ReadOptions
+from app.tables.reading import read_cells
 from tests.tables.support import read
 
 NUMBER, CATEGORY, BOOLEAN, DATETIME, *_ = (Column("c", kind) for kind in ColumnType)
