@@ -12,10 +12,11 @@ from starlette.datastructures import UploadFile
 
 from app.errors import Invalid, Unavailable
 from app.routers.dependencies import ContextDep, IdempotencyDep, PagingDep
-from app.routers.routing import ADMIN, JSON, READ, UPLOAD, make_router
+from app.routers.routing import ADMIN, READ, UPLOAD, make_router
 from app.schemas.common import Page, invalid_fields
 from app.schemas.datasets import DatasetOut, RowsOut, UploadOptions
 from app.services import datasets
+from app.services.protocols.exchange import JSON
 from app.tables.profile import Profile
 
 router = make_router("datasets")

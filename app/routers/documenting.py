@@ -9,8 +9,9 @@ from starlette.routing import BaseRoute
 from app.errors import Invalid
 from app.routers.exchanges import declare_schemas
 from app.routers.problems import MEDIA_TYPE
-from app.routers.routing import JSON, Route
+from app.routers.routing import Route
 from app.schemas.common import Problem
+from app.services.protocols.exchange import JSON
 
 REFERENCE = "#/components/schemas/{model}"
 MEANINGS = {

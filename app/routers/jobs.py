@@ -9,10 +9,11 @@ from fastapi.sse import format_sse_event
 from app.learning.progress import Trial
 from app.routers.dependencies import ContextDep, PagingDep, Wait
 from app.routers.downloads import attachment, binary
-from app.routers.routing import JSON, READ, WRITE, make_router
+from app.routers.routing import READ, WRITE, make_router
 from app.schemas.common import Page
 from app.schemas.jobs import JobOut, JobState, WorkerOut
 from app.services import events, jobs
+from app.services.protocols.exchange import JSON
 from app.tables.writing import MEDIA_TYPES
 
 router = make_router("jobs")

@@ -10,8 +10,9 @@ from app.errors import FitserveError
 from app.routers.dependencies import CallerDep, ContextDep
 from app.routers.exchanges import in_path, respond
 from app.routers.files import CSV_TYPES, media_type
-from app.routers.routing import JSON, PREDICT, Route, make_router
+from app.routers.routing import PREDICT, Route, make_router
 from app.services import dispatch
+from app.services.protocols.exchange import JSON
 from app.services.protocols.mlflow import Invocation
 
 ERROR_CODES = {

@@ -9,10 +9,11 @@ from app.errors import FitserveError
 from app.routers.dependencies import CallerDep, ContextDep
 from app.routers.downloads import binary
 from app.routers.exchanges import address_in_path, in_path, json_content, respond
-from app.routers.routing import JSON, PREDICT, PUBLIC, Route, make_router
+from app.routers.routing import PREDICT, PUBLIC, Route, make_router
 from app.schemas.oip import InferReply, InferRequest, ModelHealth, ModelMetadata, ServerHealth, ServerMetadata
 from app.services import dispatch
 from app.services.protocols import oip
+from app.services.protocols.exchange import JSON
 
 
 class OipRoute(Route):

@@ -16,12 +16,12 @@ from app.routers import problems
 from app.schemas.keys import Scope
 from app.services.access import Caller
 from app.services.context import Context
+from app.services.protocols.exchange import JSON
 from app.services.snapshot import Snapshot
 from app.settings import Settings
+from app.tables.guards import is_too_deep
 
 Handler = Callable[[Request], Coroutine[Any, Any, Response]]
-JSON = "application/json"
-NESTED = (dict, list)
 
 
 class Access(HTTPBearer):
@@ -161,14 +161,6 @@ async def _parsed(request: Request, limits: Limits) -> Request:
             parsed.value = orjson.loads(parsed.content)
         except orjson.JSONDecodeError as error:
             raise Malformed("invalid_json", f"The body is not valid JSON: {error}.") from error
-        _check_depth(parsed.value, limits)
+        if is_too_deep([parsed.value], limits):
+            raise Malformed("json_too_deep", f"The JSON is nested too deeply. {limits.describe('max_json_depth')}")
     return parsed
-
-
-def _check_depth(value: object, limits: Limits) -> None:
-    level = [value]
-    for _ in range(limits.max_json_depth):
-        containers = [item.values() if isinstance(item, dict) else item for item in level if isinstance(item, NESTED)]
-        level = [item for container in containers for item in container]
-    if any(isinstance(item, NESTED) for item in level):
-        raise Malformed("json_too_deep", f"The JSON is nested too deeply. {limits.describe('max_json_depth')}")

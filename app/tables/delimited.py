@@ -5,7 +5,7 @@ import io
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import batched, islice
 
 import pyarrow as pa
 import pyarrow.csv
@@ -185,6 +185,6 @@ def _ragged(line: int, fields: int, width: int, advice: str) -> Invalid:
 
 
 def _batches(rows: Iterator[list[str]], schema: pa.Schema) -> Iterator[pa.RecordBatch]:
-    while batch := list(islice(rows, _BATCH_CELLS // len(schema) + 1)):
+    for batch in batched(rows, _BATCH_CELLS // len(schema) + 1, strict=False):
         columns = [pa.array([cell or None for cell in column], pa.string()) for column in zip(*batch, strict=True)]
         yield pa.record_batch(columns, schema=schema)

@@ -1,6 +1,7 @@
 """Refusals that every format shares."""
 
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -49,6 +50,15 @@ def check_cell_lengths(cells: pa.Table, limits: Limits) -> None:
             if row >= 0:
                 message = f"Row {row} of column {name!r} has too many characters. {limits.describe('max_cell_chars')}"
                 raise Invalid.at("cell_too_long", message, column=name, row=row)
+
+
+def is_too_deep(documents: Iterable[object], limits: Limits) -> bool:
+    """Of parsed JSON."""
+    level: list[Any] = [document for document in documents if isinstance(document, (list, dict))]
+    for _ in range(limits.max_json_depth):
+        members = (item.values() if isinstance(item, dict) else item for item in level)
+        level = [value for values in members for value in values if isinstance(value, (list, dict))]
+    return bool(level)
 
 
 def gather(batches: Iterable[pa.RecordBatch], schema: pa.Schema, limits: Limits) -> pa.Table:

@@ -10,7 +10,7 @@ import pyarrow as pa
 from app.errors import Invalid
 from app.limits import Limits
 from app.tables.cells import LARGEST_EXACT, text_of
-from app.tables.guards import check_bytes, check_names, check_shape, unreadable
+from app.tables.guards import check_bytes, check_names, check_shape, is_too_deep, unreadable
 from app.tables.numerals import parse_number
 
 _GAP = rb"(?:\s++|(?://|#)[^\r\n]*+|/\*(?s:.{0,10000}?)\*/)*+"  # With comments, so that the refusal can name them.
@@ -51,7 +51,8 @@ def read_json(data: bytes, limits: Limits) -> pa.Table:
         raise unreadable(f"The file is not valid JSON: {error}.{advice}", error.lineno) from error
     except RecursionError as error:
         raise _too_deep(limits) from error
-    _check_depth(documents, limits)
+    if is_too_deep(documents, limits):
+        raise _too_deep(limits)
     columns = _columns(documents[0] if len(documents) == 1 else documents, limits)
     return pa.table([to_array(cells) for cells in columns.values()], names=list(columns))
 
@@ -138,15 +139,6 @@ def _columns(document: Any, limits: Limits) -> Mapping[str, Sequence[object]]:
 
 def _all(kind: type, values: Sequence[object]) -> bool:
     return all(isinstance(value, kind) for value in values)
-
-
-def _check_depth(documents: list[object], limits: Limits) -> None:
-    level: list[Any] = [document for document in documents if isinstance(document, list | dict)]
-    for _ in range(limits.max_json_depth):
-        members = (item.values() if isinstance(item, dict) else item for item in level)
-        level = [value for values in members for value in values if isinstance(value, (list, dict))]
-    if level:
-        raise _too_deep(limits)
 
 
 def _too_deep(limits: Limits) -> Invalid:

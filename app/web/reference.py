@@ -6,7 +6,8 @@ from typing import Any
 
 from fastapi import Response
 
-from app.routers.routing import JSON, PUBLIC
+from app.routers.routing import PUBLIC
+from app.services.protocols.exchange import JSON
 from app.web import snippets
 from app.web.routing import console_router
 from app.web.views import ViewDep
