@@ -77,6 +77,13 @@ def publish(shared: Callable[[], Problem], draft: Draft, threads: int) -> Traine
     return Trained(card, data, evidence.to_bytes())
 
 
+def out_of_fold(problem: Problem, outputs: Floats) -> Predictions:
+    """`outputs` are in the order of `Problem.checked`."""
+    checked, sizes = problem.checked, [len(fold.check) for fold in problem.folds]
+    parts = np.repeat(np.arange(len(sizes)), sizes)
+    return Predictions(problem.train_numbers[checked], parts, problem.train.y[checked], outputs)
+
+
 def _notations(columns: Sequence[Column]) -> dict[str, str]:
     return {column.name: found for column in columns if (found := column.date_order or column.decimal) != "."}
 
