@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from pydantic import JsonValue
+from pydantic_core import to_jsonable_python
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,9 @@ class Trial:
     rows: int | None = None
     error: str | None = None
     target: str | None = None
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "params", to_jsonable_python(self.params))  # A stored list comes back as a tuple.
 
 
 @dataclass(frozen=True)

@@ -193,3 +193,16 @@ def test_a_resumed_search_fits_only_what_it_lacks_and_ends_alike(strategy):
 
     assert (resumed.params, resumed.metrics) == (whole.params, whole.metrics)
     assert set(runner.fitted) == {30, 10}
+
+
+@pytest.mark.parametrize("strategy", ["grid", "bayes"])
+def test_a_resumed_search_over_lists_ends_alike(strategy):
+    states, space = [], {"hidden_layer_sizes": [[3], [2], [1]]}
+    search = {"strategy": strategy, "space": space, "one_standard_error": True}
+    asked = {"search": search, "params": {"max_iter": 2}, "cv": {"folds": 2}}
+    whole = learn(TABLE, "mlp", **asked, monitor=Monitor(on_trial=lambda trial, state: states.append(state)))
+
+    resumed = learn(TABLE, "mlp", **asked, monitor=Monitor(resumed=states))
+
+    assert (resumed.params, resumed.metrics) == (whole.params, whole.metrics)
+    assert sorted(trial.params["hidden_layer_sizes"] for trial in resumed.evidence.trials) == [[1], [2], [3]]

@@ -6,7 +6,6 @@ from typing import Literal
 import numpy as np
 import orjson
 from pydantic import JsonValue
-from pydantic_core import to_jsonable_python
 
 from app.inference.bayesian import GroupedLines, TreeOfTables
 from app.inference.bundle import Bundle
@@ -108,7 +107,7 @@ def _validation_curves(card: Card, trials: Sequence[Trial]) -> Iterator[Validati
 
 
 def _point(trial: Trial, parameter: str) -> ValidationPoint:
-    value = to_jsonable_python(trial.params[parameter])  # A stored list comes back as a tuple.
+    value = trial.params[parameter]
     return ValidationPoint(value=value, mean=trial.mean or 0, std_error=trial.std_error, train_mean=trial.train_mean)
 
 
