@@ -3,7 +3,7 @@
 import logging
 import pkgutil
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
 
 import numpy as np
@@ -84,6 +84,24 @@ class FittedEstimator:
             return scorer
         log.warning("%s disagrees with its compiled form, and stays as it is", type(self.estimator).__name__)
         return Stock.of(self.estimator)
+
+
+@dataclass(frozen=True)
+class Compiled:
+    """A fit that is served as it is: it has no library's form, or its parts have each been checked against theirs."""
+
+    predictor: Predictor
+    tolerance: float = 1e-12
+    details: FitDetails = field(default_factory=FitDetails)
+
+    def predict(self, values: Values) -> Floats:
+        return self.predictor.predict(values)
+
+    def compile(self, probes: Values) -> Predictor:
+        return self.predictor
+
+    def as_fit(self, rows: Rows, seed: int, threads: int) -> Compiled:
+        return self
 
 
 def fit(candidate: Candidate, rows: Rows, seed: int, threads: int = 1) -> Fitted:

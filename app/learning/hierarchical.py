@@ -1,6 +1,6 @@
 """Fits `hierarchical_linear`: features from every column but the group, and a mixed model over them."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,30 +8,14 @@ from scipy.sparse import csr_array
 
 from app.arrays import Floats, Ints
 from app.inference.bayesian import GroupedLines
-from app.inference.predictors import Predictor, TargetUnits
+from app.inference.predictors import TargetUnits
 from app.inference.steps import Products
-from app.inference.values import UNSEEN, Values
+from app.inference.values import UNSEEN
 from app.learning.candidates import Candidate
 from app.learning.estimators.mixed_model import fit_mixed_model
-from app.learning.fitting import Fitted
+from app.learning.fitting import Compiled, Fitted
 from app.learning.preprocessing.prepare import kept_rows, prepare
-from app.learning.results import FitDetails
 from app.learning.rows import Rows
-
-
-@dataclass(frozen=True)
-class _Lines:
-    """They are fitted as they are served, so there is nothing to compile."""
-
-    lines: GroupedLines
-    details: FitDetails
-    tolerance: float
-
-    def predict(self, values: Values) -> Floats:
-        return self.lines.predict(values)
-
-    def compile(self, probes: Values) -> Predictor:
-        return self.lines
 
 
 def hierarchical_linear(candidate: Candidate, rows: Rows, seed: int, threads: int) -> Fitted:
@@ -49,9 +33,8 @@ def hierarchical_linear(candidate: Candidate, rows: Rows, seed: int, threads: in
     count, correlated = len(rows.signature.inputs[group].levels), params["covariance"] == "full"
     posterior = fit_mixed_model(design, y, prepared.weights, groups, count, np.sort(varying), correlated)
     assert isinstance(prepared.finish, TargetUnits)
-    return _Lines(
-        GroupedLines(features, group, posterior, prepared.finish), prepared.details, candidate.entry.tolerance
-    )
+    lines = GroupedLines(features, group, posterior, prepared.finish)
+    return Compiled(lines, candidate.entry.tolerance, prepared.details)
 
 
 def _without_group(rows: Rows, group: int) -> Rows:

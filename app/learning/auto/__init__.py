@@ -7,11 +7,12 @@ import numpy as np
 
 from app.errors import Failed
 from app.learning import results
-from app.learning.auto.assembly import MEMBERS_SHARE, Compiled, Mixer, refit
+from app.learning.auto.assembly import MEMBERS_SHARE, Mixer, refit
 from app.learning.auto.members import Member
 from app.learning.auto.race import Race
 from app.learning.auto.resuming import Archive, clock_after
 from app.learning.catalogue import AUTO
+from app.learning.fitting import Compiled
 from app.learning.problem import Problem
 from app.learning.recipe import CrossValidation, Recipe
 from app.learning.study import Choice, Study, nothing_complete

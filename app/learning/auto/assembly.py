@@ -1,42 +1,22 @@
 """From the race's members to one predictor, and an honest estimate of how good it is."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
 from app.arrays import Bools, Floats
 from app.inference.predictors import Finish, Predictor
-from app.inference.values import Values
 from app.learning.auto.blending import mixed, recalibration, weigh
 from app.learning.auto.members import Member, blended, finished
 from app.learning.candidates import Candidate
-from app.learning.fitting import fit
+from app.learning.fitting import Compiled, fit
 from app.learning.judging import Judge
 from app.learning.publishing import probe_values
-from app.learning.results import FitDetails
 from app.learning.rows import Rows
 
 # Only part of the allowed cost goes to new members, so that the heaviest can keep several of their folds.
 MEMBERS_SHARE = 0.6
-
-
-@dataclass(frozen=True)
-class Compiled:
-    """A fit whose parts were each checked against their library when they were compiled."""
-
-    predictor: Predictor
-    tolerance: float = 1e-12
-    details: FitDetails = field(default_factory=FitDetails)
-
-    def predict(self, values: Values) -> Floats:
-        return self.predictor.predict(values)
-
-    def compile(self, probes: Values) -> Predictor:
-        return self.predictor
-
-    def as_fit(self, rows: Rows, seed: int, threads: int) -> Compiled:
-        return self
 
 
 @dataclass(frozen=True)

@@ -1,19 +1,16 @@
-"""What the two algorithms share: the rows as sequences, templates for plain columns, and the fitted chain."""
+"""What the two algorithms share: the rows as sequences, and templates for plain columns."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
 from app.arrays import Floats, Ints
-from app.inference.predictors import Predictor
 from app.inference.sequences.grouping import IDS, Sequences
 from app.inference.sequences.tagger import Tagger
 from app.inference.sequences.templates import Binning, Reading, Templates
 from app.inference.tasks import Tagging
-from app.inference.values import Values
-from app.learning.results import FitDetails
 from app.learning.rows import Rows
 from app.tables.columns import ColumnType
 
@@ -64,16 +61,3 @@ class Corpus:
 def presence(offset: int) -> Binning:
     """Has its first attribute wherever there is a token at this offset, and its last where there is none."""
     return Binning(IDS, offset, np.empty(0))
-
-
-@dataclass(frozen=True)
-class FittedChain:
-    tagger: Tagger
-    details: FitDetails = field(default_factory=FitDetails)
-    tolerance: float = 1e-9
-
-    def predict(self, values: Values) -> Floats:
-        return self.tagger.predict(values)
-
-    def compile(self, probes: Values) -> Predictor:
-        return self.tagger

@@ -15,9 +15,10 @@ from app.errors import Failed
 from app.inference.sequences.tagger import Tagger
 from app.inference.sequences.templates import Template, Templates, Wording, wordings
 from app.learning.candidates import Candidate
+from app.learning.fitting import Compiled
 from app.learning.results import FitDetails
 from app.learning.rows import Rows
-from app.learning.sequences.chains import Corpus, FittedChain, presence
+from app.learning.sequences.chains import Corpus, presence
 
 OWN_FORMS = ("word", "lower", "shape", "prefix2", "prefix3", "suffix1", "suffix2", "suffix3")
 NEIGHBOURS_FORMS = ("lower", "shape")
@@ -26,7 +27,7 @@ CHECKED_SEQUENCES, CHECKED_TOKENS = 10, 100
 TOLERANCE = 1e-3
 
 
-def fit(candidate: Candidate, rows: Rows, seed: int, threads: int) -> FittedChain:
+def fit(candidate: Candidate, rows: Rows, seed: int, threads: int) -> Compiled:
     corpus, params = Corpus.of(rows), dict(candidate.params)
     templates = Templates(tuple(_templates(corpus, cast(int, params.pop("window")))))
     names = np.array(list(map(str, range(templates.starts[-1]))), object)
@@ -42,7 +43,7 @@ def fit(candidate: Candidate, rows: Rows, seed: int, threads: int) -> FittedChai
             tagger = corpus.tagger(*_pruned(templates, weights), _matrix(model.transitions, tags, tags))
             _compare(tagger, library, corpus, names[attributes[: corpus.sequences.bounds[: CHECKED_SEQUENCES + 1][-1]]])
     losses = tuple(step["loss"] / len(rows) for step in trainer.logparser.iterations if "loss" in step)
-    return FittedChain(tagger, FitDetails(loss_curve=losses))
+    return Compiled(tagger, candidate.entry.tolerance, FitDetails(loss_curve=losses))
 
 
 def _templates(corpus: Corpus, window: int) -> Iterator[Template]:

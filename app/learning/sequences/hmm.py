@@ -7,11 +7,12 @@ import numpy as np
 from app.arrays import Bools, Floats, Ints
 from app.inference.sequences.templates import Reading, Template, Templates, Wording
 from app.learning.candidates import Candidate
+from app.learning.fitting import Compiled
 from app.learning.rows import Rows
-from app.learning.sequences.chains import Corpus, FittedChain, presence
+from app.learning.sequences.chains import Corpus, presence
 
 
-def fit(candidate: Candidate, rows: Rows, seed: int, threads: int) -> FittedChain:
+def fit(candidate: Candidate, rows: Rows, seed: int, threads: int) -> Compiled:
     corpus, alpha = Corpus.of(rows), cast(float, candidate.params["alpha"])
     tags, labels, firsts = len(corpus.tags), corpus.labels, corpus.sequences.bounds[:-1]
     emitted: list[Template] = [*(_words(corpus.reading, source) for source in corpus.texts), *corpus.binnings()]
@@ -27,7 +28,8 @@ def fit(candidate: Candidate, rows: Rows, seed: int, threads: int) -> FittedChai
     later = np.delete(np.arange(len(labels)), firsts)
     transitions = _log_shares(_pairs(labels[later], labels[later - 1], tags, tags) + alpha).T
     templates = Templates((*emitted, presence(-1)))
-    return FittedChain(corpus.tagger(templates, np.vstack([*weights, np.zeros(tags), starting]), transitions))
+    tagger = corpus.tagger(templates, np.vstack([*weights, np.zeros(tags), starting]), transitions)
+    return Compiled(tagger, candidate.entry.tolerance)
 
 
 def _words(reading: Reading, source: int) -> Wording:
