@@ -50,23 +50,22 @@ class Rows:
         return among[np.isin(sequences.of_row, shuffled[: max(count, 1)])]
 
 
-def usable_labels(task: Task, values: Values, y: Floats, notices: list[Notice]) -> Floats:
+def usable_labels(task: Task, values: Values, y: Floats) -> tuple[Floats, list[Notice]]:
     """A sequence that lacks any tag has none: its other tokens would have new neighbours, and its spans gaps."""
     if not isinstance(task, Tagging) or not len(y):
-        return y
+        return y, []
     sequences = Sequences.of(values.texts[IDS], task.sequence)
     tagged = np.bincount(sequences.of_row, ~np.isnan(y))
     partly = (tagged > 0) & (tagged < np.diff(sequences.bounds))
     left_out = partly[sequences.of_row]
     if not partly.any():
-        return y
+        return y, []
     row, name = int((left_out & np.isnan(y)).argmax()), task.target.name
     message = f"Sequences in which only some tokens have a tag: {partly.sum():,} (the first gap is in row {row})."
     if 2 * partly.sum() >= np.count_nonzero(tagged):
         advice = "Tag every token, with `O` for one outside any span."
         raise Invalid("partly_tagged", f"{message} {advice}", [Fault(message, name, row)])
-    notices.append(Notice("partly_tagged", f"{message} They were left out.", (name,)))
-    return np.where(left_out, np.nan, y)
+    return np.where(left_out, np.nan, y), [Notice("partly_tagged", f"{message} They were left out.", (name,))]
 
 
 def row_hashes(task: Task, values: Values, y: Floats) -> Hashes:

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -37,11 +37,18 @@ class Answers:
     values: Values
     labels: Cells
     outputs: Floats
-    label_notices: list[Notice] = field(default_factory=list)
 
     @cached_property
+    def _usable(self) -> tuple[Floats, list[Notice]]:
+        return usable_labels(self.task, self.values, self.task.encode(self.labels))
+
+    @property
     def y(self) -> Floats:
-        return usable_labels(self.task, self.values, self.task.encode(self.labels), self.label_notices)
+        return self._usable[0]
+
+    @property
+    def label_notices(self) -> list[Notice]:
+        return self._usable[1]
 
     @cached_property
     def was_fitted(self) -> Bools:

@@ -35,7 +35,8 @@ def token_rows(table: Table, recipe: Recipe, task: Tagging, y: Floats, notices: 
     numbered = table.column(task.sequence).type is ColumnType.NUMBER
     first = Signature((Input(Token(task.sequence, ColumnType.TEXT, numeric_keys=numbered)),))
     ids = first.read_columns({task.sequence: table.cells[task.sequence]}, len(table))
-    y = usable_labels(task, ids, y, notices)
+    y, left_out = usable_labels(task, ids, y)
+    notices += left_out
     rows, numbers = labelled_rows(table, recipe, replace(task, token=token), y, notices, words)
     rows = _after(first, ids.take(numbers), rows)
     sequences = Sequences.of(rows.values.texts[IDS], task.sequence)
