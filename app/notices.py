@@ -1,6 +1,6 @@
 """How findings and figures are told to people, in replies, the console and the terminal alike."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
 HEADLINE_METRICS = (
@@ -26,6 +26,11 @@ class Notice:
     code: str
     message: str
     columns: tuple[str, ...] = ()
+
+
+def columns_told(notices: Iterable[Notice], *codes: str) -> list[str]:
+    """Those that notices with these codes name. For a stored version, they are the only record of what was found."""
+    return [name for notice in notices if notice.code in codes for name in notice.columns]
 
 
 def readable(value: float) -> str:

@@ -58,7 +58,7 @@ def timeline_of(table: Table, recipe: Recipe, numbers: Ints) -> Timeline | None:
     return Timeline(_complete(table, name, numbers, "split.time"), recipe.split.gap * unit)
 
 
-def parts_of(table: Table, name: str) -> Ints:
+def marks_of(table: Table, name: str) -> Ints:
     """-1 where a row has no known mark."""
     column = table.column(name)
     positions, distinct = column.read_distinct(table.cells[name])
@@ -66,7 +66,7 @@ def parts_of(table: Table, name: str) -> Ints:
 
 
 def marked_parts(table: Table, name: str, numbers: Ints) -> Ints:
-    parts = parts_of(table, name)[numbers]
+    parts = marks_of(table, name)[numbers]
     if parts.min() < 0:
         row, column = int(numbers[parts.argmin()]), table.column(name)
         mark = column.show(column.read_cell(table.cells[name][row].as_py()))

@@ -15,7 +15,7 @@ from app.inference.tasks import Classification, Tagging, Task
 from app.inference.values import UNSEEN
 from app.learning.checks import TEST, TRAIN, VALIDATION
 from app.learning.entry_needs import model_group, wants_pool
-from app.learning.labelled import labelled_rows, marked_parts, parts_of, timeline_of, weights_of
+from app.learning.labelled import labelled_rows, marked_parts, marks_of, timeline_of, weights_of
 from app.learning.pool import Pool
 from app.learning.recipe import CrossValidation, Recipe
 from app.learning.rows import Rows
@@ -24,7 +24,7 @@ from app.learning.sequences.reading import token_rows
 from app.learning.splits import Fold, Timeline, group_numbers, hold_out, make_folds, own_group_if_missing
 from app.learning.targets import make_task, task_name
 from app.limits import Limits
-from app.notices import Notice
+from app.notices import Notice, columns_told
 from app.tables.columns import ColumnType
 from app.tables.summary import summarize_column
 from app.tables.table import Table
@@ -141,10 +141,10 @@ def _pool(table: Table, recipe: Recipe, problem: Problem, labelled: Ints) -> Poo
     """An id ties rows too where it repeats only once the unlabelled rows are counted."""
     signature, split = problem.train.signature, recipe.split
     values = signature.read_columns({name: table.cells[name] for name in signature.names}, len(table))
-    ids = [name for told in problem.notices if told.code in ("grouped_by_id", "id_column") for name in told.columns]
+    ids = columns_told(problem.notices, "grouped_by_id", "id_column")
     ties = [group_numbers(table.column(name), table.cells[name]) for name in filter(None, [split.group, *ids])]
     if split.column:
-        parts = parts_of(table, split.column)
+        parts = marks_of(table, split.column)
         ties.append(own_group_if_missing(np.where(parts == TRAIN, -1, parts)))
     times = table.column(split.time).read_numbers(table.cells[split.time]) if split.time else None
     numbers, copied = np.setdiff1d(np.arange(len(table)), labelled), values.hashes(np.zeros(len(table)))

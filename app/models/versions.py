@@ -9,6 +9,7 @@ from sqlalchemy.orm import Mapped, mapped_column
 from app.learning.recipe import Split
 from app.learning.results import Card
 from app.models.base import Base, Document, Record
+from app.notices import columns_told
 from app.schemas.plans import MonitoringSettings, TrafficSplit
 
 PRODUCTION = "production"
@@ -65,8 +66,8 @@ class Version(Record):
     @property
     def group_column(self) -> str | None:
         """What kept rows together in the version's split, whether it was asked for or found."""
-        found = (notice.columns[0] for notice in self.card.notices if notice.code == "grouped_by_id")
-        return next(found, Split.model_validate(self.recipe.get("split", {})).group)
+        found = columns_told(self.card.notices, "grouped_by_id")
+        return found[0] if found else Split.model_validate(self.recipe.get("split", {})).group
 
 
 class Alias(Base):

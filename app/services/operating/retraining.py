@@ -8,6 +8,7 @@ from pydantic import JsonValue
 from app.errors import Invalid
 from app.learning.results import Card
 from app.models import Dataset, Version
+from app.notices import columns_told
 from app.schemas.jobs import JobOut
 from app.schemas.operating import RetrainRequest
 from app.schemas.training import Placement, TrainRequest, TuneRequest
@@ -43,7 +44,7 @@ def _recipe(version: Version, columns: set[str]) -> dict[str, JsonValue]:
         own = {str(one.target): given.get(str(one.target), {}) | _settled(one) for one in card.targets}
         recipe["per_target"] = dict(own)
     asked = recipe.get("ignore")
-    ids = [name for notice in card.notices if notice.code == "id_column" for name in notice.columns]
+    ids = columns_told(card.notices, "id_column")
     ignored = [*(asked if isinstance(asked, list) else ()), *ids]
     return recipe | {"ignore": [name for name in dict.fromkeys(ignored) if name in columns]}
 
