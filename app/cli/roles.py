@@ -29,7 +29,6 @@ def api(settings: Settings, listener: socket.socket) -> None:
             await super().startup(sockets)
             gc.freeze()  # A full collection of all that start-up made would pause requests for 100 ms.
             gc.set_threshold(10_000)  # One request of 1,000 rows makes more than the default 700 objects.
-            bytes(16 * 2**20)  # Once it has freed this, glibc keeps a batch's memory instead of mapping it each time.
             sys.setswitchinterval(0.0005)  # Or a busy thread holds the event loop for 5 ms at each hand-over.
 
         async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:

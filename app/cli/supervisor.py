@@ -1,6 +1,7 @@
 """`fitserve serve`: holds the port, and keeps the API processes and a worker running."""
 
 import logging
+import os
 import signal
 import socket
 import subprocess
@@ -11,6 +12,7 @@ from contextlib import closing
 from dataclasses import dataclass
 
 from app.cli.stopping import STOP_SECONDS, stop_signal
+from app.compute.cores import KEEP_FREED_MEMORY
 from app.db import Database
 from app.errors import Conflict, Failed
 from app.services import logs
@@ -67,7 +69,8 @@ class Member:
                 return
             self._note_end(self.process)
         command = [sys.executable, "-P", "-m", "app.cli.roles", self.role, *map(str, self.descriptors)]
-        self.process = subprocess.Popen(command, stdin=subprocess.PIPE, pass_fds=self.descriptors)
+        variables = KEEP_FREED_MEMORY | os.environ
+        self.process = subprocess.Popen(command, stdin=subprocess.PIPE, pass_fds=self.descriptors, env=variables)
         self.started = time.monotonic()
 
     def _note_end(self, process: subprocess.Popen[bytes]) -> None:

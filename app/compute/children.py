@@ -17,7 +17,7 @@ from typing import Any
 
 import psutil
 
-from app.compute.cores import thread_environment
+from app.compute.cores import KEEP_FREED_MEMORY, thread_environment
 
 WATCH_SECONDS = 0.02
 
@@ -40,10 +40,11 @@ class ForkServer:
         self._connection, theirs = Pipe()
         arguments = (theirs.fileno(), str(self.folder), self._preload)
         code = f"from app.compute.forking import serve; serve{arguments!r}"
+        variables = thread_environment(self._threads) | {"PYTHONPATH": os.pathsep.join(sys.path)}
         with theirs:
             self._process = subprocess.Popen(
                 [sys.executable, "-P", "-c", code],  # -P: the working folder may hold somebody else's `app`.
-                env=os.environ | thread_environment(self._threads) | {"PYTHONPATH": os.pathsep.join(sys.path)},
+                env=KEEP_FREED_MEMORY | os.environ | variables,
                 stdin=subprocess.DEVNULL,
                 pass_fds=[theirs.fileno()],
                 process_group=0,

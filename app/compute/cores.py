@@ -6,6 +6,8 @@ from pathlib import Path
 
 # LightGBM and scikit-learn count cores through joblib, which reads the last of these.
 THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "LOKY_MAX_CPU_COUNT")
+# Or glibc gives each large array's memory back to the kernel, and the next array pays a fault for every page.
+KEEP_FREED_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(32 * 2**20), "MALLOC_TRIM_THRESHOLD_": str(64 * 2**20)}
 
 
 def usable_cores(cgroup: Path = Path("/sys/fs/cgroup")) -> int:

@@ -8,11 +8,14 @@ TASKS = (
     "app.services.batch_predictions",
     "app.services.exploring",
     "app.learning.exploring.exploration",
+    "app.learning.estimators.newton_path",
 )
+# What the libraries would import at a job's first call.
+LATE = ("encodings.cp437", "fsspec.implementations.local", "pyarrow.pandas_compat")
 
 
 def load() -> None:
-    for name in LIBRARIES + TASKS:
+    for name in LIBRARIES + TASKS + LATE:
         importlib.import_module(name)
     from app.inference.warm import warm
 

@@ -9,7 +9,7 @@ import struct
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import lru_cache, reduce
 from itertools import cycle
-from operator import call, getitem, iadd, itemgetter
+from operator import getitem, iadd, itemgetter
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -18,7 +18,6 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from app.arrays import Floats, Objects
-from app.inference.records import Records
 from app.inference.values import UNSEEN, Values
 from app.tables.cells import ARROW, LARGEST_EXACT, Arrow, Cells
 from app.tables.columns import ColumnType
@@ -33,7 +32,7 @@ FEW_ROWS = 16  # So few Arrow cells are quicker to read as Python's values.
 LONG_COLUMN = 200  # From here on, lists are quicker to read one by one than row after row.
 LONGEST_REMEMBERED = 200
 MOST_TEXTS = 10_000  # Beyond it, copies of a text are worth finding, so that they share their memory.
-MOST_DATES = 200  # Beyond it, the column has a quicker way of its own.
+MOST_DATES, MOST_KEYS = 200, 2000  # Beyond so many different ones, the column has a quicker way of its own.
 _DTYPES = {pa.from_numpy_dtype(dtype).id: dtype for dtype in (np.float64, np.float32, np.int64, np.int32)}
 _TEXTS = {pa.string().id, pa.large_string().id}
 _LISTED = {*_DTYPES, *_TEXTS, pa.bool_().id, pa.null().id}
@@ -72,7 +71,6 @@ class QuickReader:
         self._parts = [[at for at, kind in enumerate(kinds) if kind == part] for part in range(3)]
         self._order = np.argsort(np.argsort(kinds, kind="stable"))
         self._codes = {at: _Codes(inputs[at]) for at in self._parts[1]}
-        self._text_readers = {at: inputs[at].column.read_cell for at in self._parts[2]}
         self._plain, self._coded, self._texts = (
             _getter([inputs[at].column.name for at in part]) for part in self._parts
         )
@@ -81,9 +79,10 @@ class QuickReader:
         try:
             if len(rows) == 1:
                 return self._read(self._plain(rows[0]), self._coded(rows[0]), self._texts(rows[0]), 1)
-            items, keys = _keyed(rows)
+            # A parser shares its keys between rows, and a dict finds the very same string soonest.
+            keys = {key: key for key in rows[0]} if rows else {}
             wanted = ([keys[self._inputs[at].column.name] for at in part] for part in self._parts)
-            plain, coded, texts = (_flat(map(_getter(part), items)) if part else [] for part in wanted)
+            plain, coded, texts = (_flat(map(_getter(part), rows)) if part else [] for part in wanted)
         except KeyError:
             return None
         return self._read(plain, coded, texts, len(rows))
@@ -93,7 +92,7 @@ class QuickReader:
             return None
         if rows <= FEW_ROWS:
             columns = list(map(_listed, columns))
-        if not {list}.issuperset(map(type, columns)):
+        if not {list, tuple}.issuperset(map(type, columns)):
             return None
         plain, coded, texts = (_flat(zip(*map(columns.__getitem__, part), strict=True)) for part in self._parts)
         return self._read(plain, coded, texts, rows)
@@ -103,9 +102,9 @@ class QuickReader:
         kind = self._inputs[position].column.type
         try:
             if kind is ColumnType.TEXT:
-                if len(cells) > MOST_TEXTS or not isinstance(cells := _listed(cells), list):
+                if len(cells) > MOST_TEXTS or isinstance(cells := _listed(cells), ARROW):
                     return None
-                words = _words(map(self._text_readers[position], cells))
+                words = self._inputs[position].column.read_texts(cells)
                 return _packed(_lengths(words)), np.array(words, object)
             numbers = (self._from_arrow if isinstance(cells, ARROW) else self._from_list)(position, cells)
         except ValueError, TypeError, struct.error:
@@ -114,7 +113,7 @@ class QuickReader:
 
     def _from_list(self, position: int, cells: Sequence[object]) -> Floats | None:
         if position in self._codes:
-            return _packed(list(map(self._codes[position].__getitem__, cells)))
+            return _packed(_getter(cells)(self._codes[position]))
         if (numbers := _with_nan(cells)) is None:
             return None
         return flat if _within_range(flat := _packed(numbers)) else None
@@ -127,7 +126,7 @@ class QuickReader:
         if position not in self._codes or kind not in _TEXTS:
             return None
         encoded = _ENCODE.call([_whole(cells)], _WITH_NULLS)
-        if len(distinct := encoded.dictionary) > MOST_DATES and _is_date(self._inputs[position]):
+        if len(distinct := encoded.dictionary) > (MOST_DATES if _is_date(self._inputs[position]) else MOST_KEYS):
             return None
         codes = np.array(list(map(self._codes[position].__getitem__, distinct.to_pylist())))
         return codes.take(_viewed(encoded.indices, np.int32))
@@ -155,13 +154,11 @@ class QuickReader:
     def _read_texts(self, texts: Sequence[Any], lengths: list[float]) -> dict[int, Objects]:
         """Adds their lengths to the list."""
         places = self._parts[2]
-        words = _words(map(call, cycle(self._text_readers.values()), texts))
+        words = list(texts)
+        for start, at in enumerate(places):
+            words[start :: len(places)] = self._inputs[at].column.read_texts(words[start :: len(places)])
         lengths += _lengths(words)
         return {at: np.array(words[start :: len(places)], object) for start, at in enumerate(places)}
-
-
-def _words(texts: Iterable[Any]) -> list[str]:
-    return [text or "" for text in texts]
 
 
 def _lengths(words: list[str]) -> list[float]:
@@ -192,14 +189,6 @@ def _within_range(numbers: Floats) -> bool:
 
 def _flat(rows: Iterable[Iterable[object]]) -> list[object]:
     return reduce(iadd, rows, [])
-
-
-def _keyed(rows: Sequence[Mapping[str, object]]) -> tuple[Sequence[Any], Mapping[str, object]]:
-    """The rows as they are held, and the key of each column in them."""
-    if isinstance(rows, Records):
-        return rows.cells, {name: place for place, name in enumerate(rows.names)}
-    # A parser shares its keys between rows, and a dict finds the very same string soonest.
-    return rows, {key: key for key in rows[0]} if rows else {}
 
 
 def _getter(keys: Sequence[object]) -> Callable[[Any], Sequence[object]]:

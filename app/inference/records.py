@@ -24,6 +24,9 @@ class Records(Sequence[Mapping[str, object]]):
     names: tuple[str, ...]
     cells: list[tuple[object, ...]]
 
+    def columns(self) -> dict[str, Sequence[object]]:
+        return dict(zip(self.names, zip(*self.cells, strict=True), strict=False))
+
     def __len__(self) -> int:
         return len(self.cells)
 

@@ -12,6 +12,7 @@ from app.errors import Fault, Invalid, suggestion
 from app.inference.encoder import Encoder
 from app.inference.packing import packable
 from app.inference.quick_reading import QuickReader
+from app.inference.records import Records
 from app.inference.values import UNSEEN, Values
 from app.inference.vectored import first_vector, with_vectors
 from app.notices import Notice
@@ -114,9 +115,10 @@ class Signature:
         return (self._quick and self._quick.by_columns(cells, rows)) or self._read_each(cells, rows)
 
     def read_rows(self, rows: Sequence[Mapping[str, object]], allow_absent: bool = False) -> Values:
+        if type(rows) is Records and (allow_absent or set(self.names) <= set(rows.names)):
+            return self.read_columns(rows.columns(), len(rows), allow_absent)
         if self._quick and (values := self._quick.by_rows(rows)):
             return values
-        rows = list(rows)  # Records make a dict each time that they are asked.
         if not allow_absent:
             for number, row in enumerate(rows):
                 self._require(row, number)

@@ -95,11 +95,19 @@ def get(context: Context, job_id: str) -> JobOut:
 
 async def wait(context: Context, job: JobOut, seconds: float) -> JobOut:
     """The job once it has ended, or as it is when the time has passed or the server is stopping."""
-    started = time.monotonic()
-    while job.state in ACTIVE and (waited := time.monotonic() - started) < seconds and not context.draining:
-        await anyio.sleep(min(0.02 + waited / 20, 0.25, seconds - waited))
-        job = await to_thread.run_sync(get, context, job.id)
-    return job
+    if job.state not in ACTIVE or not seconds:
+        return job
+    state, started = select(Job.state).where(Job.id == job.id), time.monotonic()
+
+    def is_active() -> bool:
+        with context.db.read() as session:
+            return session.scalar(state) in ACTIVE
+
+    while (waited := time.monotonic() - started) < seconds and not context.draining:
+        await anyio.sleep(min(0.01 + waited / 50, 0.25, seconds - waited))
+        if not await to_thread.run_sync(is_active):
+            break
+    return await to_thread.run_sync(get, context, job.id)
 
 
 def list_jobs(context: Context, paging: Paging, state: str | None, kind: str | None, model: str | None) -> Page[JobOut]:

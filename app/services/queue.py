@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 from sqlalchemy import Select, delete, func, select
 from sqlalchemy.orm import Session
@@ -35,15 +36,12 @@ def claim(
     context: Context, worker: str, kinds: Collection[str], rescue: bool = True, passing: Collection[str] = ()
 ) -> Job | None:
     """The oldest free job whose id is not in `passing`. With `rescue`, that may be one whose lease has run out."""
-    states = ACTIVE if rescue else ("queued",)
-    free = select(Job).where(Job.state.in_(states), Job.held_until <= Clock(), Job.id.not_in(passing))
-    # The empty suffix keeps the planner off the index of kinds, which lists every ended job too.
-    free = free.where((Job.kind + "").in_(kinds))
+    any_free, oldest_free = _free(tuple(kinds), rescue, tuple(passing))
     with context.db.read() as session:  # An idle worker takes no write lock.
-        if session.scalar(free.with_only_columns(Job.id).limit(1)) is None:
+        if session.scalar(any_free) is None:
             return None
     with context.db.write() as session:
-        while job := session.scalar(_oldest(free).with_for_update(skip_locked=True)):
+        while job := session.scalar(oldest_free):
             job.losses += job.state == "running"
             if job.losses < context.settings.max_job_attempts:
                 job.state, job.worker, job.attempt = "running", worker, job.attempt + 1
@@ -56,9 +54,15 @@ def claim(
     return None
 
 
-def _oldest(jobs: Select[Job]) -> Select[Job]:
+@lru_cache(maxsize=8)
+def _free(kinds: tuple[str, ...], rescue: bool, passing: tuple[str, ...]) -> tuple[Select[str], Select[Job]]:
+    """A worker asks many times a second, and making a query takes longer than running it."""
+    states = ACTIVE if rescue else ("queued",)
+    free = select(Job).where(Job.state.in_(states), Job.held_until <= Clock(), Job.id.not_in(passing))
+    # The empty suffix keeps the planner off the index of kinds, which lists every ended job too.
+    free = free.where((Job.kind + "").in_(kinds)).limit(1)
     # By a column with no index, or the planner may walk every ended job in order of id.
-    return jobs.order_by(Job.created_at).limit(1)
+    return free.with_only_columns(Job.id), free.order_by(Job.created_at).with_for_update(skip_locked=True)
 
 
 def report(context: Context, claimed: Job, news: News) -> None:

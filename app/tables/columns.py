@@ -7,17 +7,19 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from enum import StrEnum
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from app.arrays import Floats, Ints
 from app.errors import Fault, Invalid
 from app.tables import images
 from app.tables.cells import (
     ARROW,
+    BLANKS,
     LARGEST_EXACT,
     NULL_WORDS,
     Arrow,
@@ -40,6 +42,10 @@ TRUTH = {word: float(truth) for pair in BOOLEAN_PAIRS for truth, word in enumera
 WHOLE = re.compile(r"(-?(?:0|[1-9][0-9]*))(?:\.0+)?")
 FRACTION = re.compile(r"-?(?:0|[1-9][0-9]{0,14})\.[0-9]+")
 MOST_FAULTS = 20
+# The ranges hold the commonest letters and signs that are no spaces, and that normalising leaves alone.
+_MAY_CHANGE = "[^\x01-~\xa1-\u02ff\u0400-\u0482\u2010-\u2027\u4e00-\u9fff]" + r"|^[\x01- ]|[\x01- ]$|^\??$|\.0+$"
+_composed = partial(unicodedata.normalize, "NFC")
+_MANY = 2000  # From so many cells on, a regular expression soon finds the few that need reading.
 _FEW = 24  # Up to so many cells, a Python loop is quicker than setting up whole-column work.
 _NUMBERS = (int, float)
 _JSON_NUMBERS = frozenset({int, float, type(None)})
@@ -78,7 +84,7 @@ class Column:
     def read_cell(self, cell: object) -> float | str | None:
         """A number, 0 or 1, seconds since 1970, a category's key, a text or base64. ValueError says why not."""
         if self.type is ColumnType.TEXT:
-            return (text := text_of(cell)) and unicodedata.normalize("NFC", text)
+            return (text := text_of(cell)) and _composed(text)
         is_number = isinstance(cell, _NUMBERS) and -LARGEST <= cell <= LARGEST and not isinstance(cell, bool)
         if is_number and self.type is ColumnType.NUMBER:
             return float(cell)  # type: ignore[arg-type]
@@ -113,10 +119,34 @@ class Column:
             numbers, positions = np.unique(self.read_numbers(cells), return_inverse=True)
             known = numbers[~np.isnan(numbers)]
             return np.where(positions < len(known), positions, -1), known.tolist()
+        if self.has_plain_keys(cells):
+            positions, keys = self.read_keys(cells)
+            return positions, keys.to_pylist()
         positions, values = self._read_each(self.read_cell, cells)
         distinct: dict[float | str, int] = {}
         merged = [-1 if value is None else distinct.setdefault(value, len(distinct)) for value in values]
         return np.array([*merged, -1], np.int64)[positions], list(distinct)
+
+    def has_plain_keys(self, cells: Cells) -> bool:
+        """Whether there are many cells, most of which will read as they are written, as ids and free text do."""
+        is_plain = self.type in (ColumnType.CATEGORY, ColumnType.TEXT) and not (self.numeric_keys or self.spellings)
+        return is_plain and len(cells) >= _MANY and isinstance(cells, ARROW) and is_text(cells)
+
+    def read_keys(self, cells: Arrow) -> tuple[Ints, pa.Array]:
+        """As `read_distinct`, given `has_plain_keys`. Only the cells that reading could change are read one by one."""
+        positions, raw = encode(cells)
+        if not (odd := pc.match_substring_regex(raw, _MAY_CHANGE)).true_count:
+            return positions, raw
+        read = pa.array(map(self.read_cell, raw.filter(odd).to_pylist()), raw.type)
+        places, keys = encode(pc.replace_with_mask(raw, odd, read))
+        return np.append(places, -1)[positions], keys
+
+    def read_texts(self, cells: Sequence[Any]) -> list[str]:
+        """`read_cell` for many cells of a text column, with "" where one is missing."""
+        if not {str}.issuperset(map(type, cells)):
+            return [str(self.read_cell(cell) or "") for cell in cells]
+        texts = map(_composed, map(str.strip, cells))
+        return [str(self.read_cell(text) or "") if text in BLANKS else text for text in texts]
 
     def read_pixels(self, cells: Cells) -> tuple[Ints, list[bytes | None]]:
         """For an image column: each row's position in a list, -1 or that of a None where it is missing."""
@@ -149,7 +179,7 @@ class Column:
             if text.lower() in self._nulls:
                 return None
             return text_of(float(text)) if FRACTION.fullmatch(text) else text
-        text = unicodedata.normalize("NFC", text).replace("\u00a0", " ")
+        text = _composed(text).replace("\u00a0", " ")
         return self._spelled.get(text.casefold(), text)
 
     def _pixels(self, cell: object) -> bytes | None:

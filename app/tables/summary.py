@@ -4,16 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from app.arrays import Ints
-from app.tables.cells import Arrow, encode, is_text
+from app.tables.cells import Arrow
 from app.tables.columns import SCALES, Column, ColumnType, Label
 from app.tables.table import Table
 from app.tables.threads import map_columns
 
 MOST_TOP = 10
-MANY = 10_000
 LONGEST_LABEL = 200
 
 
@@ -48,23 +45,15 @@ def summarize_column(column: Column, cells: Arrow) -> ColumnSummary:
     if column.type is ColumnType.IMAGE:
         positions, files = column.read_distinct(cells)
         return ColumnSummary(column.name, column.type, int((positions < 0).sum()), len(files), shape=column.shape)
-    positions, raw = encode(cells)
-    counts = np.bincount(positions + 1, minlength=len(raw) + 1)[1:]
-    places, values = _read_distinct(column, raw)
-    counts = np.bincount(places + 1, counts, len(values) + 1)[1:].astype(np.int64)
+    if column.has_plain_keys(cells):  # There may be millions, so they stay in Arrow.
+        positions, values = column.read_keys(cells)
+    else:
+        positions, distinct = column.read_distinct(cells)
+        values = pa.array(distinct)
+    counts = np.bincount(positions + 1, minlength=len(values) + 1)[1:]
     order = np.argsort(-counts, kind="stable")[:MOST_TOP]
     top = _top(column, values.take(order).to_pylist(), counts[order].tolist())
     return ColumnSummary(column.name, column.type, len(cells) - int(counts.sum()), len(values), top=top)
-
-
-def _read_distinct(column: Column, raw: pa.Array) -> tuple[Ints, pa.Array]:
-    """As `Column.read_distinct`, but ids and free text are read one by one only where reading could change them."""
-    if len(raw) < MANY or not is_text(raw) or column.numeric_keys or column.spellings:
-        places, values = column.read_distinct(raw)
-        return places, pa.array(values)
-    odd = pc.match_substring_regex(raw, r"^[\pZ\pC]|[\pZ\pC]$|^\??$|\.0+$|[\pM\xa0]")
-    read = pa.array(map(column.read_cell, raw.filter(odd).to_pylist()), raw.type)
-    return encode(pc.replace_with_mask(raw, odd, read)) if len(read) else (np.arange(len(raw)), raw)
 
 
 def _top(column: Column, values: list[float | str], counts: list[int]) -> tuple[Frequency, ...] | None:

@@ -3,7 +3,7 @@
 import logging
 import time
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from functools import partial
 
 from app.compute.engines import Engine, JobRunner
@@ -44,9 +44,9 @@ class Attempt:
         marked = logs.job_id.set(self.job.id)
         log.info("The job starts.", extra={"fields": {"kind": self.job.kind, "attempt": self.job.attempt}})
         try:
-            with every(WATCH_SECONDS, self._keep_lease):
+            with every(WATCH_SECONDS, self._keep_lease), ExitStack() as afterwards:
                 with every(REPORT_SECONDS, self._report):
-                    ending = self._work()
+                    ending = self._work(afterwards)
                 self._record(ending)
         finally:
             logs.job_id.reset(marked)
@@ -57,14 +57,17 @@ class Attempt:
         if self._runner is not None:
             self._runner.abandon()
 
-    def _work(self) -> Callable[[], None]:
-        """Returns the write that ends the attempt."""
+    def _work(self, afterwards: ExitStack) -> Callable[[], None]:
+        """Returns the write that ends the attempt. A success does not wait for its idle processes to go."""
         try:
-            with self._engine.runner() as self._runner:
+            with ExitStack() as processes:
+                self._runner = processes.enter_context(self._engine.runner())
                 self._check()
                 monitor = Monitor(self._on_progress, self._on_trial, self._should_stop, self._journal.resumed())
                 run = Run(self._context, self.job.id, self.job.attempt, self.job.request, self._runner, monitor)
-                return partial(self._succeed, KINDS[self.job.kind](run))
+                outcome = KINDS[self.job.kind](run)
+                afterwards.push(processes.pop_all())
+                return partial(self._succeed, outcome)
         except Abandoned:
             return partial(self._hand_back, "Its worker was stopped.")
         except Exception as error:

@@ -2,6 +2,11 @@
 
 from datetime import UTC, datetime, timedelta
 
+import pyarrow as pa
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from app.tables.columns import Column, ColumnType
 from app.tables.summary import summarize
 from tests.tables.support import codes, read
 
@@ -30,3 +35,20 @@ def test_the_last_rows_count_though_the_first_all_differ():
     assert summarize(table)[1].max == ROWS - 0.5
     assert table.column("key").numeric_keys
     assert table.notices[codes(table).index("stray_cells")].message.startswith("2 of the cells in 'fee'")
+
+
+@settings(derandomize=True, deadline=None)
+@given(
+    st.lists(st.none() | st.text() | st.text("e1.0? \t\xa0\u0301\u212b\u2003й", max_size=4), min_size=1),
+    st.sampled_from([ColumnType.CATEGORY, ColumnType.TEXT]),
+)
+def test_many_keys_or_texts_read_as_each_does_alone(cells, kind):
+    column = Column("c", kind)
+    expected = list(map(column.read_cell, cells))
+
+    positions, keys = column.read_keys(pa.array(cells, pa.string()))
+
+    assert [keys[at].as_py() if at >= 0 else None for at in positions] == expected
+    assert len(keys) == len(set(expected) - {None})
+    for texts in (cells, [cell or "" for cell in cells]) if kind is ColumnType.TEXT else ():
+        assert column.read_texts(texts) == [text or "" for text in expected]
