@@ -90,7 +90,10 @@ class Widening:
 @packable
 @dataclass(frozen=True)
 class TargetUnits:
-    """Undoes `(y - shift) / scale`, and before that `log(y + log_offset)` if there is an offset."""
+    """Undoes `(y - shift) / scale`, and before that `log(y + log_offset)` if there is an offset.
+
+    On probabilities, it mixes them with even odds.
+    """
 
     shift: float = 0.0
     scale: float = 1.0

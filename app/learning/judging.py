@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from app.arrays import Bools, Floats, Ints
-from app.inference.predictors import Calibration
+from app.inference.predictors import Finish
 from app.inference.tasks import Classification, Task
 from app.learning.calibration import fit_calibration
 from app.learning.metrics import METRICS, Metric, Scores, metric_named, score_all
@@ -33,7 +33,7 @@ class Policy:
     """How a fit's outputs become predictions. The task carries the threshold."""
 
     task: Task
-    calibration: Calibration | None = None
+    calibration: Finish | None = None
 
     def apply(self, outputs: Floats) -> Settled:
         outputs = self.calibration.apply(outputs) if self.calibration else outputs
@@ -52,6 +52,7 @@ class Judge:
     y: Floats
     folds: tuple[slice, ...]
     blocks: tuple[Bools, ...]
+    weights: Floats
 
     @classmethod
     def of(cls, problem: Problem, recipe: Recipe) -> Self:
@@ -61,7 +62,9 @@ class Judge:
         blocks = tuple(dealt == number for number in np.unique(dealt))
         rule = EVEN if recipe.algorithm == "baseline" and recipe.threshold is None else recipe.threshold
         folds = tuple(map(slice, ends[:-1], ends[1:], strict=True))
-        return cls(rows.task, metric_named(recipe.metric, rows.task.name), rule, rows.y[checked], folds, blocks)
+        weights = np.ones(len(checked)) if rows.weights is None else rows.weights[checked]
+        metric = metric_named(recipe.metric, rows.task.name)
+        return cls(rows.task, metric, rule, rows.y[checked], folds, blocks, weights)
 
     def others(self, block: Bools) -> Bools:
         return ~block if len(self.blocks) > 1 else block
@@ -72,7 +75,7 @@ class Judge:
         task, y, outputs = self.task, self.y[rows], outputs[rows]
         if not isinstance(task, Classification):
             return Policy(task)
-        calibration = fit_calibration(y, outputs) if calibrate else None
+        calibration = fit_calibration(y, outputs, self.weights[rows]) if calibrate else None
         if task.positive is not None and decide:
             outputs = calibration.apply(outputs) if calibration else outputs
             task = replace(task, threshold=choose_threshold(task, y, outputs, self.rule, self.metric))

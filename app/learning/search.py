@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 from pydantic import JsonValue
 
 from app.errors import Failed
+from app.learning.calibration import fit_softening
 from app.learning.candidates import BASE, Candidate
 from app.learning.catalogue.entry import Params
 from app.learning.fitting import fit
@@ -139,14 +140,18 @@ def _choose(trials: Trials, simplest: bool) -> Choice:
         for losses in zip(*(record.losses for record in finalists), strict=True)
     ]
     candidate = candidates[winner.trial.number]
+    outputs = {number: trials.outputs(number) for number in {winner.trial.number, *by_block}}
+    softenings = {n: fit_softening(candidates[n].entry.soften, judge.y, own) for n, own in outputs.items()}
+    outputs |= {number: finish.apply(outputs[number]) for number, finish in softenings.items() if finish}
+    policy = judge.policy(outputs[winner.trial.number], candidate.entry.calibrate)
     return Choice(
         candidate.algorithm,
         candidate.params,
         candidate.preprocessing.shown(),
         fit=partial(fit, candidate),
         refit=partial(fit, candidate),
-        policy=judge.policy(trials.outputs(winner.trial.number), candidate.entry.calibrate),
-        cv=judge.settle([trials.outputs(n) for n in by_block], [candidates[n].entry.calibrate for n in by_block]),
+        policy=replace(policy, calibration=policy.calibration or softenings[winner.trial.number]),
+        cv=judge.settle([outputs[n] for n in by_block], [candidates[n].entry.calibrate for n in by_block]),
         fit_seconds=winner.fold_seconds,
         trials=tuple(record.trial for record in records),
     )

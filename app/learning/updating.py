@@ -9,7 +9,7 @@ import numpy as np
 from app.arrays import Floats
 from app.errors import Invalid
 from app.inference.bundle import Bundle, Provenance, installed_libraries
-from app.inference.predictors import Calibration, Widening
+from app.inference.predictors import Finish, Widening
 from app.inference.tasks import Classification
 from app.inference.values import Values
 from app.learning.candidates import Candidate
@@ -65,11 +65,12 @@ def update(
     return _with_inheritance(publish(lambda: problem, draft, 1), parent, problem)
 
 
-def _start(parent: _Parent, epochs: int) -> tuple[Start, Calibration | None]:
+def _start(parent: _Parent, epochs: int) -> tuple[Start, Finish | None]:
     card, anatomy = parent.card, anatomy_of(parent.bundle.predictor)
     assert anatomy is not None
     candidate = Candidate.of(card.algorithm, card.task, card.params, Preprocessing.model_validate(card.preprocessing))
-    calibration = next((finish for finish in anatomy.finishes if isinstance(finish, Calibration)), None)
+    of_probabilities = anatomy.finishes if isinstance(parent.bundle.task, Classification) else ()
+    calibration = next((finish for finish in of_probabilities if not isinstance(finish, Widening)), None)
     finish = next((finish for finish in anatomy.finishes if finish is not calibration), None)
     details = parent.evidence.details
     return Start(candidate, anatomy.features, anatomy.scorer, finish, details, card.rows.train, epochs), calibration
@@ -100,7 +101,7 @@ def _scored_on_new_rows(problem: Problem, evidence: Evidence) -> Problem:
 
 
 def _cross_validated(
-    problem: Problem, judge: Judge, start: Start, calibration: Calibration | None
+    problem: Problem, judge: Judge, start: Start, calibration: Finish | None
 ) -> tuple[Policy, Settled]:
     """Each fold goes on from the version. Its margins move as it learns, so enough rows calibrate it afresh."""
     rows, outputs = problem.train, []
@@ -109,7 +110,7 @@ def _cross_validated(
             fitted = start.fit(rows.take(fold.fit(len(rows))), problem.seed, 1)
             outputs.append(fitted.predict(rows.values.take(fold.check)))
     pooled = np.concatenate(outputs)
-    if calibration and len(pooled) >= CALIBRATION_ROWS:
+    if start.candidate.entry.calibrate and len(pooled) >= CALIBRATION_ROWS:
         return judge.policy(pooled, True), judge.settle([pooled] * len(judge.blocks), True)
     policy = Policy(rows.task, calibration)
     return policy, policy.apply(pooled)

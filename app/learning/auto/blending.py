@@ -58,7 +58,7 @@ def recalibration(judge: Judge, outputs: Floats, rows: Bools | slice = slice(Non
     """Averaging makes a blend too timid, and a log target biases it. Both are undone where the metric gains."""
     y, outputs = judge.y[rows], outputs[rows]
     if judge.task.name == "classification":
-        return fit_calibration(y, outputs)
+        return fit_calibration(y, outputs, judge.weights[rows])
     if judge.metric.name not in SQUARED_METRICS or outputs.std() <= 1e-9 * y.std() or len(y) < 100:
         return None
     slope = float(np.clip(np.cov(y, outputs[:, 0], ddof=0)[0, 1] / outputs.var(), 0.5, 1.25))

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import numpy as np
 from pydantic import Field, JsonValue
@@ -15,6 +15,8 @@ from app.learning.recipe import Range
 
 Params = dict[str, JsonValue]
 type Space = Mapping[str, list[JsonValue] | Range]
+# Mixing with even odds also mends a probability of 0. A temperature keeps a linear model linear.
+type Softening = Literal["temperature", "mixing"]
 
 Positive = Annotated[float, Field(gt=0)]
 NonNegative = Annotated[float, Field(ge=0)]
@@ -103,6 +105,7 @@ class Algorithm:
 
     `simpler` gives the parameters along which a model gets simpler: +1 as they rise, -1 as they fall.
     `calibrate` is for classifiers whose outputs are margins or votes rather than probabilities.
+    `soften` has the ways to try on probabilities that are far too sure. Unlike calibration, they change no label.
     `tolerance` is how closely a compiled scorer must agree with the estimator.
     `variant` gives the fields that differ under some parameters, and `conflicts` each refusal with whether it holds.
     `nests` is the parameter that names other entries; `estimators` are then functions in `learning.ensembles`.
@@ -127,6 +130,7 @@ class Algorithm:
     sweep: Sweep | None = None
     compress: bool = False
     calibrate: bool = False
+    soften: Sequence[Softening] = ()
     max_rows: int | None = None
     tolerance: float = 1e-9
     variant: Callable[[Params], Mapping[str, Any]] = lambda params: {}

@@ -17,14 +17,17 @@ from app.learning.catalogue.entry import (
     Positive,
     Shape,
     Share,
+    Softening,
     plain_fit,
     wanting,
 )
 
 # A 0/1 column that is constant within a class is far from any Gaussian.
 FOR_GAUSSIANS = wanting(encode="target").over(SCALED)
+# Far out in a tail, a Gaussian is too sure for any temperature.
+FOR_TAILS: tuple[Softening, ...] = ("temperature", "mixing")
 VARIANTS: dict[str, dict[str, Any]] = {
-    "gaussian": {"space": {"var_smoothing": [1e-9, 1e-6, 0.001, 0.01, 0.1]}},
+    "gaussian": {"space": {"var_smoothing": [1e-9, 1e-6, 0.001, 0.01, 0.1]}, "soften": FOR_TAILS},
     "multinomial": {
         "preprocessing": wanting(impute="median", scale="minmax", encode="onehot", text="counts"),
         "diet": Diet(sparse=True, negatives=False),
@@ -87,6 +90,7 @@ ENTRIES = (
         defaults={"reg_param": 0.01},
         space={"reg_param": [0.0001, 0.001, 0.01, 0.1, 0.5, 0.9]},
         simpler={"reg_param": +1},
+        soften=FOR_TAILS,
         memory=_covariance_bytes,
     ),
     Algorithm(
@@ -105,6 +109,7 @@ ENTRIES = (
         space=VARIANTS["gaussian"]["space"],
         simpler={"alpha": +1, "var_smoothing": +1},
         variant=lambda params: {"space": {"alpha": [0.01, 0.1, 0.3, 1, 3]}} | VARIANTS[str(params["distribution"])],
+        soften=("temperature",),
         conflicts=_naive_bayes_conflicts,
     ),
     Algorithm(
@@ -122,6 +127,7 @@ ENTRIES = (
         defaults={"n_components": 2, "reg_covar": 0.01},
         space={"n_components": [1, 2, 4], "covariance_type": ["full", "diag"], "reg_covar": [0.01, 0.1]},
         simpler={"n_components": -1, "reg_covar": +1},
+        soften=FOR_TAILS,
         memory=_covariance_bytes,
         diet=Diet(weights=False),
     ),

@@ -96,5 +96,6 @@ ENTRIES = (
         simpler={"n_neighbors": +1},
         diet=Diet(weights=False),
         fit=_fit_neighbours,
+        soften=("mixing",),
     ),
 )

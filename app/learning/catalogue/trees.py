@@ -87,6 +87,7 @@ ENTRIES = (
         space={"max_depth": [2, 3, 5, 8, 12, None], "min_samples_leaf": [1, 5, 20]},
         simpler=SMALLER,
         diet=Diet(gaps=True),
+        soften=("mixing",),
     ),
     _forest("random_forest", "Deep trees on bootstrap samples, averaged.", "RandomForest", bootstrap=True),
     _forest("extra_trees", "Deep trees with random thresholds, averaged.", "ExtraTrees", bootstrap=False),

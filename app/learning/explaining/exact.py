@@ -153,7 +153,7 @@ def _reading(task: Task, link: Link, sums: int, finishes: Sequence[Finish]) -> R
     places, slopes = (np.zeros(2, np.int64), np.array([-1.0, 1.0])) if paired else (np.arange(sums), np.ones(sums))
     shifts = np.zeros(task.width)
     for finish in finishes:
-        if isinstance(finish, TargetUnits) and finish.log_offset is None:
+        if isinstance(finish, TargetUnits) and finish.log_offset is None and link is Link.IDENTITY:
             slopes, shifts = slopes * finish.scale, shifts * finish.scale + finish.shift
         elif isinstance(finish, Calibration) and link in (Link.LOGISTIC, Link.SOFTMAX):
             bias = np.broadcast_to(finish.bias, task.width)
