@@ -95,6 +95,16 @@ def test_planted_outliers_are_flagged_with_the_cell_at_fault(sample_rows):
     assert cells == {7: ("x3", 14), 200: ("x0", -11)}
 
 
+@pytest.mark.parametrize("wild", [999, -999_999_999])
+def test_a_wild_value_hides_no_milder_one_in_its_column(wild):
+    cloud = CLOUD.copy()
+    cloud[7, 3], cloud[200, 3] = 14, wild
+
+    found = explored(numbers(cloud, kind=["a", "b", "c"] * 100), "outliers")
+
+    assert np.flatnonzero(found.per_row["outlier"]).tolist() == [7, 200]
+
+
 def test_an_outlier_is_named_by_the_id_that_was_left_out():
     cloud = CLOUD.copy()
     cloud[7, 3] = 14

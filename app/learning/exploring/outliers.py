@@ -1,7 +1,8 @@
 """Scores how unlike the others each row is, and names the columns that make the oddest so."""
 
+import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from sklearn.ensemble import IsolationForest
 from sklearn.neighbors import LocalOutlierFactor, NearestNeighbors
 
 from app.arrays import Floats, Ints
+from app.inference.encoding import Encoding, Form
 from app.inference.scorers.base import Matrix
 from app.learning.exploring.maps import SHOWN_POINTS, overview
 from app.learning.exploring.methods import OutlierParams
@@ -25,6 +27,9 @@ LISTED_ROWS = (10, 1000)
 MOST_REASONS = 3
 LEAST_REASON_SHARE = 0.15
 SHOWN_SCORES = 200
+# A column is wild where this share of its rows, at each end, multiplies its deviation by this factor.
+WILD_SHARE, WILD_FACTOR = 0.01, 5
+FEWEST_TO_TRIM = 10
 
 
 @dataclass(frozen=True)
@@ -67,7 +72,8 @@ def detect(matrix: Matrix, params: OutlierParams, seed: int) -> Detection:
 
 
 def find(subject: Subject, fit: Callable[..., Detection]) -> Found:
-    space = _with_strangers_apart(space_of(subject, "Every row has a score."))
+    space = space_of(subject, "Every row has a score.")
+    space = _with_strangers_apart(space if subject.plan.preprocessing.scale else _scaled_without_the_wild(space))
     params, seed = subject.params, subject.plan.seed
     detection = fit(space.matrix, params, seed)
     scores = space.for_every_row(detection.scores, detection.score).astype(np.float32)
@@ -94,6 +100,26 @@ def find(subject: Subject, fit: Callable[..., Detection]) -> Found:
 def _neighbours(params: OutlierParams, matrix: Matrix) -> int:
     asked = "n_neighbors" in params.model_fields_set
     return min(params.n_neighbors, int(matrix.shape[0]) - 1 if asked else max(int(matrix.shape[0]) // 5, 2))
+
+
+def _scaled_without_the_wild(space: Space) -> Space:
+    """One 999999 would shrink the rest of its standardised column to nothing, and hide every milder outlier there."""
+    (encoding, *blocks), rows = space.features.blocks, space.rows.take(space.fitted)
+    assert isinstance(encoding, Encoding)
+    outputs, numbers = list(encoding.columns()), set(rows.signature.positions(*SCALES))
+    wild = {}
+    for at, (output, column) in enumerate(zip(outputs, encoding.transform(rows.values).T, strict=True)):
+        if output.source in numbers and output.form is Form.SAME and len(column) >= FEWEST_TO_TRIM:
+            ends = math.ceil(WILD_SHARE * len(column))
+            tame = np.sort(column)[ends:-ends]
+            if np.ptp(tame) and column.std() > WILD_FACTOR * tame.std():
+                shift, scale = output.shift + output.scale * tame.mean(), output.scale * tame.std()
+                wild[at] = replace(output, shift=float(shift), scale=float(scale))
+    if not wild:
+        return space
+    encoding = Encoding.of(len(rows.signature.inputs), [wild.get(at, output) for at, output in enumerate(outputs)])
+    features = replace(space.features, blocks=(encoding, *blocks))
+    return replace(space, features=features, matrix=features.transform(rows.values))
 
 
 @dataclass(frozen=True)
