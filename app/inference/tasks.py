@@ -49,6 +49,14 @@ class Classification:
         codes = [self._positions.get(self.target.show(value), UNSEEN) for value in distinct]
         return np.array([*codes, np.nan])[positions]
 
+    def position_of(self, label: object) -> int | None:
+        """Of a class that a request names, in any spelling that a cell could have."""
+        try:
+            position = self.encode([label])[0]
+        except Invalid:
+            return None
+        return int(position) if position >= 0 else None
+
     def probabilities(self, outputs: Floats) -> Floats:
         return outputs
 

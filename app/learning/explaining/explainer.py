@@ -8,6 +8,7 @@ import numpy as np
 
 from app.arrays import Floats, Ints
 from app.errors import Invalid, suggestion
+from app.inference.batches import predict_in_chunks
 from app.inference.bundle import Bundle
 from app.inference.encoder import work_seconds
 from app.inference.signature import Input
@@ -22,7 +23,6 @@ from app.learning.explaining.words import WordIndex, Wording
 from app.learning.rows import Rows, sample
 from app.tables.columns import ColumnType, Label
 
-CHUNK_ROWS = 2048
 MOST_COLUMNS = 2000
 MOST_TEXT_CHARS = 20_000
 MOST_EMBEDDING_SECONDS = 20
@@ -42,8 +42,7 @@ class Explainer:
         self.names = bundle.signature.names
 
     def predict(self, values: Values) -> Floats:
-        chunks = (values.take(slice(start, start + CHUNK_ROWS)) for start in range(0, len(values), CHUNK_ROWS))
-        outputs = np.vstack([np.empty((0, self.bundle.task.width)), *map(self.bundle.predictor.predict, chunks)])
+        outputs = predict_in_chunks(self.bundle.predictor, values, self.bundle.task.width)
         if not np.isfinite(outputs).all():
             raise Invalid("prediction_out_of_range", "Rows like this one have predictions that are not finite numbers.")
         return outputs
@@ -191,14 +190,10 @@ def class_named(task: Task, label: object, field: str) -> int:
     if not isinstance(task, Classification):
         message = f"`{field}` names a class, but the model predicts a value."
         raise Invalid.at("label_not_applicable", message, field=field)
-    try:
-        position = task.encode([label])[0]
-    except Invalid:
-        position = np.nan
-    if not position >= 0:
+    if (position := task.position_of(label)) is None:
         message = f"`{field}` names {label!r}, but the classes are {', '.join(map(repr, task.classes[:20]))}."
         raise Invalid.at("unknown_label", message, field=field)
-    return int(position)
+    return position
 
 
 def shown_row(inputs: Sequence[Input], values: Values, row: int) -> dict[str, Label | None]:

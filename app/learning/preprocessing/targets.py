@@ -48,11 +48,7 @@ def row_weights(rows: Rows, options: Preprocessing) -> Floats | None:
 
 
 def class_position(task: Classification, label: object, option: str) -> int:
-    try:
-        position = task.encode([label])[0]
-    except Invalid:
-        position = np.nan
-    if not position >= 0:
+    if (position := task.position_of(label)) is None:
         classes = ", ".join(map(repr, task.classes[:20]))
         raise Invalid("unknown_label", f"`{option}` names {label!r}, but the target's classes are {classes}.")
-    return int(position)
+    return position
