@@ -50,9 +50,12 @@ ROUTERS = (
 )
 DESCRIPTION = """Upload a labelled table, train or tune a model, and call the stored version.
 
-Start with `POST /datasets`, then `POST /train?wait=120`, then `POST /predict`. Send the key as
-`Authorization: Bearer KEY`. Errors have a stable `code`, and a `detail` that says what to do. A list gives `next`, to
-send as `cursor` for the following page."""
+Start with `POST /datasets`, then `POST /train?wait=120`, then `POST /predict`. The scores are at
+`GET /models/{name}/versions/{version}`. Predictions come from the version with the alias `production`: a model's first,
+until `PUT /models/{name}/aliases/production` or `POST /models/{name}/promote` moves it.
+
+Send a key as `Authorization: Bearer KEY`; an admin makes one with `POST /keys`. Errors have a stable `code`, and a
+`detail` that says what to do. A list gives `next`, to send as `cursor` for the following page."""
 
 
 def create_app(settings: Settings, helpers: Helpers | None = None, server_pid: int | None = None) -> Service:
@@ -67,6 +70,7 @@ def create_app(settings: Settings, helpers: Helpers | None = None, server_pid: i
         lifespan=_running,
         docs_url=None,  # FastAPI's pages load their scripts from the internet.
         redoc_url=None,
+        redirect_slashes=False,  # Behind a TLS proxy it would have the request sent again over plain HTTP.
         separate_input_output_schemas=False,
     )
 

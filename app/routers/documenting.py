@@ -68,7 +68,6 @@ def _statuses(operation: dict[str, Any], route: Route, method: str) -> list[str]
         "404": has_body or "{" in route.path,
         "409": method != "GET" or "{" in route.path,
         "413": has_body,
-        "422": has_body or "parameters" in operation,
         "429": route.status_code == 202,
     }
     return [status for status in MEANINGS if possible.get(status, True)]

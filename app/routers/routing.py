@@ -1,16 +1,19 @@
-"""What every route does first: check the key and its scope, then bound the body, before reading any of it."""
+"""What every route does first: check the key, its scope and the query, and bound the body before reading any of it."""
 
 import inspect
 from collections.abc import Callable, Coroutine
+from functools import cached_property
 from typing import Any
 
 import orjson
 from fastapi import APIRouter, Depends, Request, Response
+from fastapi.dependencies.utils import get_flat_params
+from fastapi.params import Header, Path
 from fastapi.routing import APIRoute
 from fastapi.security import HTTPBearer
 from starlette.types import Message, Receive
 
-from app.errors import FitserveError, Malformed, TooLarge, Unauthenticated
+from app.errors import FitserveError, Invalid, Malformed, TooLarge, Unauthenticated
 from app.limits import MB, Limits
 from app.routers import problems
 from app.schemas.keys import Scope
@@ -73,8 +76,17 @@ class Route(APIRoute):
         parameters = list(inspect.signature(self.endpoint).parameters)
         return inspect.iscoroutinefunction(self.endpoint) and parameters == ["request"]
 
+    @cached_property
+    def query_names(self) -> list[str]:
+        fields = get_flat_params(self.dependant)  # Those of a model of options are not marked as Query.
+        taken = [field.alias for field in fields if not isinstance(field.field_info, Header | Path)]
+        described = (self.openapi_extra or {}).get("parameters", ())
+        return taken + [parameter["name"] for parameter in described if parameter["in"] == "query"]
+
     def get_route_handler(self) -> Handler:
         access = self.access
+        # Plain routes check their own query. The console and outside protocols get what browsers and others add.
+        checks_query = access and self.include_in_schema and self.refusal is Route.refusal and not self.plain
         takes_json = self.body_field is not None and getattr(self.body_field.field_info, "media_type", "") == JSON
         limit = (access and access.body_limit) or ("max_command_mb" if takes_json else "max_request_mb")
         endpoint: Handler = self.endpoint if self.plain else super().get_route_handler()
@@ -87,6 +99,8 @@ class Route(APIRoute):
                 if access is not None:
                     caller = scope["caller"] = await self.identify(request, headers.get(b"authorization", b""))
                     caller.require(access.scope)
+                if checks_query:
+                    _require_known(request, self.query_names)
                 if b"transfer-encoding" in headers:
                     request = Request(scope, _bounded(request.receive, context.settings, limit))
                 elif int(headers.get(b"content-length", 0)) > getattr(context.settings, limit) * MB:
@@ -119,6 +133,16 @@ class Route(APIRoute):
 def make_router(tag: str, route_class: type[Route] = Route) -> APIRouter:
     """A route's operation id is its function's name."""
     return APIRouter(tags=[tag], route_class=route_class, generate_unique_id_function=lambda route: route.name)
+
+
+def _require_known(request: Request, known: list[str]) -> None:
+    """FastAPI ignores an option that a route does not take, so `DELETE /models/m?version=2` would delete all."""
+    for name in request.query_params:
+        if name not in known:
+            message = (
+                f"This route does not take {name!r} in the query. There it takes: {', '.join(known) or 'nothing'}."
+            )
+            raise Invalid.at("invalid_request", message, field=name)
 
 
 def _too_large(settings: Settings, limit: str) -> TooLarge:

@@ -6,11 +6,19 @@ from pydantic import BaseModel, ConfigDict, Field, StrictInt, StringConstraints
 from app.errors import Fault, Invalid
 
 MOST_FAULTS = 20
-WORDING = {"extra_forbidden": "There is no such field", "missing": "This is required"}
+MODEL_NAME = r"^[A-Za-z0-9][A-Za-z0-9_.-]*$"
+ALIAS_NAME = r"^[A-Za-z][A-Za-z0-9_.-]*$"
+# By the type of pydantic's error, or the pattern that was not matched.
+WORDING = {
+    "extra_forbidden": "There is no such field",
+    "missing": "This is required",
+    MODEL_NAME: "Use only A-Z, a-z, digits, `_`, `.` and `-`, and start with a letter or digit",
+    ALIAS_NAME: "Use only A-Z, a-z, digits, `_`, `.` and `-`, and start with a letter",
+}
 
 ModelName = Annotated[
     str,
-    StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]*$", max_length=128),
+    StringConstraints(pattern=MODEL_NAME, max_length=128),
     Field(description="Letters, digits, `_`, `.` and `-`, starting with a letter or digit.", examples=["churn"]),
 ]
 VersionChoice = Annotated[StrictInt | str, Field(description="A number, an alias, or `latest`.")]
@@ -56,12 +64,14 @@ class Problem(Out):
 
 def invalid_fields(failures: Sequence[Mapping[str, Any]]) -> Invalid:
     """From the `errors()` of a pydantic ValidationError."""
-    faults = [
-        Fault(WORDING.get(item["type"], item["msg"].removeprefix("Value error, ")), field=_field(item["loc"]))
-        for item in failures[:MOST_FAULTS]
-    ]
+    faults = [Fault(_wording(item), field=_field(item["loc"])) for item in failures[:MOST_FAULTS]]
     detail = " ".join(f"{fault.field}: {fault.message.rstrip('.')}." for fault in faults)
     return Invalid("invalid_request", detail, faults)
+
+
+def _wording(failure: Mapping[str, Any]) -> str:
+    kind = failure.get("ctx", {}).get("pattern", failure["type"])
+    return WORDING.get(kind) or str(failure["msg"]).removeprefix("Value error, ")
 
 
 def _field(location: Sequence[str | int]) -> str:

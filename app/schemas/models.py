@@ -8,10 +8,10 @@ from app.learning.reports.shapes import PoolEffect
 from app.learning.reports.version_shapes import TargetCard
 from app.learning.results import Member, RowCounts, SignatureColumn, VersionMetrics
 from app.notices import Notice
-from app.schemas.common import In, Out, VersionChoice
+from app.schemas.common import ALIAS_NAME, In, Out, VersionChoice
 from app.tables.columns import Label
 
-AliasName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z][A-Za-z0-9_.-]*$", max_length=64)]
+AliasName = Annotated[str, StringConstraints(pattern=ALIAS_NAME, max_length=64)]
 
 
 class ModelOut(Out):

@@ -12,7 +12,9 @@ def find[R: Record](session: Session, kind: type[R], record_id: str, lock: bool 
     record = None if "\0" in record_id else session.get(kind, record_id, with_for_update=lock or None)
     if record is None:
         noun = kind.__name__.lower()
-        raise NotFound(f"{noun}_not_found", f"There is no {noun} {record_id!r}. It may have been deleted.")
+        is_id = record_id.startswith(f"{kind.prefix}_")
+        advice = "It may have been deleted." if is_id else f"Give its id, which begins with {kind.prefix}_."
+        raise NotFound(f"{noun}_not_found", f"There is no {noun} {record_id!r}. {advice}")
     return record
 
 

@@ -50,6 +50,32 @@ def test_unknown_routes_and_methods_get_problem_documents(api):
     reply = api.get("/predict")
     refused(reply, 405, "method_not_allowed")
     assert reply.headers["Allow"] == "POST"
+    assert "last slash" in refused(api.post("/predict/"), 404, "route_not_found")["detail"]
+    assert api.get("/", follow_redirects=False).headers["location"] == "/ui"
+
+
+@pytest.mark.sqlite_only
+@pytest.mark.parametrize(
+    ("method", "address", "name"),
+    [
+        ("POST", "/models/m/rollback?alias=staging", "alias"),
+        ("POST", "/predict/batch?wait=1&version=2", "version"),
+        ("GET", "/jobs?limit=1&status=failed", "status"),
+        ("DELETE", "/models/m?version=2", "version"),
+    ],
+)
+def test_an_option_that_a_route_does_not_take_is_refused_and_not_ignored(api, method, address, name):
+    problem = refused(api.request(method, address), 422, "invalid_request")
+
+    assert [place["field"] for place in problem["errors"]] == [name]
+
+
+@pytest.mark.sqlite_only
+def test_common_slips_are_told_what_to_write(api):
+    recipe = {"dataset": "houses", "target": "price", "model": "m"}
+
+    assert "begins with ds_" in refused(api.post("/train", json=recipe), 404, "dataset_not_found")["detail"]
+    assert "Use only A-Z" in api.post("/train", json=recipe | {"model": "my model"}).json()["detail"]
 
 
 @pytest.mark.sqlite_only
