@@ -37,7 +37,9 @@ _FORM = {
 _BODY = {"required": True, "content": {MULTIPART: {"schema": _FORM}, "application/octet-stream": {"schema": _FILE}}}
 
 
-@router.post("/datasets", status_code=201, dependencies=[UPLOAD], openapi_extra={"requestBody": _BODY})
+@router.post(
+    "/datasets", summary="Upload a table", status_code=201, dependencies=[UPLOAD], openapi_extra={"requestBody": _BODY}
+)
 async def upload_dataset(
     request: Request,
     response: Response,
@@ -57,25 +59,25 @@ async def upload_dataset(
     return dataset
 
 
-@router.get("/datasets", dependencies=[READ])
+@router.get("/datasets", summary="List datasets", dependencies=[READ])
 def list_datasets(context: ContextDep, paging: PagingDep) -> Page[DatasetOut]:
-    """List datasets, newest first."""
+    """Newest first."""
     return datasets.listing(context, paging)
 
 
-@router.get("/datasets/{id}", dependencies=[READ])
+@router.get("/datasets/{id}", summary="Get a dataset", dependencies=[READ])
 def get_dataset(id: str, context: ContextDep) -> DatasetOut:
     """Show a dataset's columns, and what was decided while reading it."""
     return datasets.get(context, id)
 
 
-@router.delete("/datasets/{id}", status_code=204, dependencies=[ADMIN])
+@router.delete("/datasets/{id}", summary="Delete a dataset", status_code=204, dependencies=[ADMIN])
 def delete_dataset(id: str, context: ContextDep) -> None:
     """Delete a dataset that no unfinished job needs. Versions trained on it keep working."""
     datasets.delete(context, id)
 
 
-@router.get("/datasets/{id}/rows", dependencies=[READ], response_model=RowsOut)
+@router.get("/datasets/{id}/rows", summary="Get a dataset's rows", dependencies=[READ], response_model=RowsOut)
 def get_dataset_rows(
     id: str,
     context: ContextDep,
@@ -86,7 +88,7 @@ def get_dataset_rows(
     return Response(datasets.rows_as_json(context, id, offset, limit), media_type=JSON)
 
 
-@router.get("/datasets/{id}/profile", dependencies=[READ])
+@router.get("/datasets/{id}/profile", summary="Profile a dataset", dependencies=[READ])
 def get_dataset_profile(
     id: str,
     context: ContextDep,

@@ -16,7 +16,7 @@ from app.services.raw_rows import misshapen
 router = make_router("evaluations")
 
 QUERY = [
-    {"name": name, "in": "query", "schema": schema, "description": "With a file as the body."}
+    {"name": name, "in": "query", "schema": schema, "description": f"For a file body. {schema['description']}"}
     for name, schema in EvaluateFileOptions.model_json_schema()["properties"].items()
 ]
 BODY = {"required": True, "content": json_content(EvaluateRequest) | FILES}

@@ -2,7 +2,7 @@ from collections.abc import AsyncIterator
 from typing import Annotated
 
 from anyio import to_thread
-from fastapi import Header, Response
+from fastapi import Header, Query, Response
 from fastapi.responses import StreamingResponse
 from fastapi.sse import format_sse_event
 
@@ -24,7 +24,7 @@ def list_jobs(
     context: ContextDep,
     paging: PagingDep,
     state: JobState | None = None,
-    kind: str | None = None,
+    kind: Annotated[str | None, Query(description="As in a job's `kind`, such as `train` or `predict`.")] = None,
     model: str | None = None,
 ) -> Page[JobOut]:
     """Newest first."""
@@ -33,6 +33,7 @@ def list_jobs(
 
 @router.get("/jobs/{job_id}", summary="Get or wait for a job", dependencies=[READ])
 async def get_job(job_id: str, context: ContextDep, wait: Wait = 0) -> JobOut:
+    """The status is 200 even if the job has failed, or `wait` ran out first, so read `state`."""
     return await jobs.wait(context, await to_thread.run_sync(jobs.get, context, job_id), wait)
 
 

@@ -24,7 +24,10 @@ ERROR_CODES = {
     503: "TEMPORARILY_UNAVAILABLE",
 }
 INVOCATION = {
-    "parameters": [*in_path("model"), {"name": "version", "in": "query", "schema": {"type": "string"}}],
+    "parameters": [
+        *in_path("model"),
+        {"name": "version", "in": "query", "schema": {"type": "string"}, "description": "`production` if absent."},
+    ],
     "requestBody": {
         "required": True,
         "content": {JSON: {"schema": {"type": "object"}}, "text/csv": {"schema": {"type": "string"}}},
@@ -43,22 +46,33 @@ class MlflowRoute(Route):
 router = make_router("mlflow", MlflowRoute)
 
 
-@router.post("/mlflow/{model}/invocations", dependencies=[PREDICT], openapi_extra=INVOCATION)
+@router.post("/mlflow/{model}/invocations", summary="Predict", dependencies=[PREDICT], openapi_extra=INVOCATION)
 async def mlflow_invocations(request: Request) -> Response:
     """Predict from `dataframe_split`, `dataframe_records`, `instances`, `inputs` or CSV."""
     address = request.path_params["model"], request.query_params.get("version")
     return await respond(request, Invocation(address, media_type(dict(request.scope["headers"])) in CSV_TYPES))
 
 
-@router.get("/mlflow/{model}/health", name="mlflow_health", dependencies=[PREDICT], response_class=PlainTextResponse)
-@router.get("/mlflow/{model}/ping", dependencies=[PREDICT], response_class=PlainTextResponse)
+@router.get(
+    "/mlflow/{model}/health",
+    summary="Is a model healthy?",
+    name="mlflow_health",
+    dependencies=[PREDICT],
+    response_class=PlainTextResponse,
+)
+@router.get("/mlflow/{model}/ping", summary="Ping a model", dependencies=[PREDICT], response_class=PlainTextResponse)
 async def mlflow_ping(model: str, context: ContextDep, caller: CallerDep) -> str:
     """Load the production version, and say that it can predict."""
     await dispatch.load(context, caller, (model, None))
     return "\n"
 
 
-@router.get("/mlflow/{model}/version", dependencies=[PREDICT], response_class=PlainTextResponse)
+@router.get(
+    "/mlflow/{model}/version",
+    summary="Get the server's version",
+    dependencies=[PREDICT],
+    response_class=PlainTextResponse,
+)
 async def mlflow_version(model: str, context: ContextDep, caller: CallerDep) -> str:
     """The version of the server."""
     await dispatch.choose(context, caller, (model, None))

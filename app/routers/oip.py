@@ -26,45 +26,45 @@ router = make_router("open inference protocol", OipRoute)
 BODY = {"required": True, "content": json_content(InferRequest)}
 
 
-@router.get("/v2", dependencies=[PREDICT])
+@router.get("/v2", summary="Describe the server", dependencies=[PREDICT])
 async def oip_server() -> ServerMetadata:
     """The server's name, version and extensions."""
     return ServerMetadata(version=installed_version("fitserve"))
 
 
-@router.get("/v2/health/live", dependencies=[PUBLIC])
+@router.get("/v2/health/live", summary="Is the server alive?", dependencies=[PUBLIC])
 async def oip_live(context: ContextDep) -> ServerHealth:
     """Whether the server is running."""
     return ServerHealth(ready=context.ready)
 
 
-@router.get("/v2/health/ready", dependencies=[PUBLIC])
+@router.get("/v2/health/ready", summary="Is the server ready?", dependencies=[PUBLIC])
 async def oip_ready(context: ContextDep, response: Response) -> ServerHealth:
     """Whether the server can predict."""
     response.status_code = 200 if context.ready else 503
     return ServerHealth(ready=context.ready)
 
 
-@router.get("/v2/models/{model}", dependencies=[PREDICT])
+@router.get("/v2/models/{model}", summary="Describe a model", dependencies=[PREDICT])
 async def oip_model(model: str, context: ContextDep, caller: CallerDep) -> ModelMetadata:
     """The tensors that the production version takes and gives."""
     return oip.metadata(await dispatch.load(context, caller, (model, None)), context.snapshot.numbers(model))
 
 
-@router.get("/v2/models/{model}/versions/{version}", dependencies=[PREDICT])
+@router.get("/v2/models/{model}/versions/{version}", summary="Describe a version", dependencies=[PREDICT])
 async def oip_version(model: str, version: str, context: ContextDep, caller: CallerDep) -> ModelMetadata:
     """The tensors that a version takes and gives."""
     return oip.metadata(await dispatch.load(context, caller, (model, version)), context.snapshot.numbers(model))
 
 
-@router.get("/v2/models/{model}/ready", dependencies=[PREDICT])
+@router.get("/v2/models/{model}/ready", summary="Is a model ready?", dependencies=[PREDICT])
 async def oip_model_ready(model: str, context: ContextDep, caller: CallerDep) -> ModelHealth:
     """Load the production version, and say that it can predict."""
     await dispatch.load(context, caller, (model, None))
     return ModelHealth(name=model)
 
 
-@router.get("/v2/models/{model}/versions/{version}/ready", dependencies=[PREDICT])
+@router.get("/v2/models/{model}/versions/{version}/ready", summary="Is a version ready?", dependencies=[PREDICT])
 async def oip_version_ready(model: str, version: str, context: ContextDep, caller: CallerDep) -> ModelHealth:
     """Load a version, and say that it can predict."""
     await dispatch.load(context, caller, (model, version))
@@ -73,6 +73,7 @@ async def oip_version_ready(model: str, version: str, context: ContextDep, calle
 
 @router.post(
     "/v2/models/{model}/versions/{version}/infer",
+    summary="Predict with a version",
     responses=binary("application/octet-stream"),
     name="oip_version_infer",
     dependencies=[PREDICT],
@@ -81,6 +82,7 @@ async def oip_version_ready(model: str, version: str, context: ContextDep, calle
 )
 @router.post(
     "/v2/models/{model}/infer",
+    summary="Predict with a model",
     responses=binary("application/octet-stream"),
     dependencies=[PREDICT],
     response_model=InferReply,

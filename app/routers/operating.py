@@ -88,7 +88,10 @@ def make_log_dataset(name: str, context: ContextDep, body: LogDatasetRequest | N
 
 @router.post("/feedback", summary="Send late labels", dependencies=[WRITE])
 def send_feedback(body: FeedbackRequest, context: ContextDep) -> FeedbackOut:
-    """Joins each to the logged predictions with its id."""
+    """Joins each to the logged predictions with its id; `GET /models/{name}/monitoring` then has live scores.
+
+    First switch the log on, by `PUT /models/{name}/monitoring` with `{"log": true}`, and predict with an `id_column`.
+    """
     return feedback.join(context, body)
 
 

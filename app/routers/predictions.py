@@ -43,7 +43,7 @@ async def predict(request: Request) -> Response:
     return await respond(request, kind(query, reply_format(headers.get(b"accept", b""))))
 
 
-@router.post("/predict/batch", status_code=202, dependencies=[WRITE])
+@router.post("/predict/batch", summary="Predict for a dataset", status_code=202, dependencies=[WRITE])
 async def predict_batch(
     request: BatchRequest, context: ContextDep, token: IdempotencyDep, reply: JobReplyDep
 ) -> JobOut:
@@ -51,7 +51,7 @@ async def predict_batch(
     return await reply(await to_thread.run_sync(batch_predictions.submit, context, request, token))
 
 
-@router.get("/models/{name}/signature", dependencies=[PREDICT])
+@router.get("/models/{name}/signature", summary="Get a model's signature", dependencies=[PREDICT])
 async def get_signature(
     name: str, context: ContextDep, caller: CallerDep, version: VersionQuery = None
 ) -> SignatureOut:
@@ -59,7 +59,7 @@ async def get_signature(
     return signatures.describe(await dispatch.load(context, caller, (name, version)))
 
 
-@router.get("/models/{name}/openapi.json", dependencies=[PREDICT])
+@router.get("/models/{name}/openapi.json", summary="Get a model's own OpenAPI", dependencies=[PREDICT])
 async def get_model_openapi(
     name: str, context: ContextDep, caller: CallerDep, version: VersionQuery = None
 ) -> dict[str, Any]:

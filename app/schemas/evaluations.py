@@ -1,5 +1,5 @@
 from datetime import datetime
-from typing import Annotated, Self
+from typing import Self
 
 from pydantic import ConfigDict, Field, SkipValidation, StrictInt, model_validator
 
@@ -21,10 +21,7 @@ class AgainstColumn(In):
     threshold: float = Field(0.5, ge=0, le=1, description="The probability above which that model flags a row.")
 
 
-Against = Annotated[
-    StrictInt | str | AgainstVersion | AgainstColumn,
-    Field(description="What to compare with. A bare name is a column of the rows, or else a version."),
-]
+Against = StrictInt | str | AgainstVersion | AgainstColumn
 
 
 class EvaluateOptions(ScoringOptions):
@@ -33,7 +30,9 @@ class EvaluateOptions(ScoringOptions):
     slices: list[str] = Field(
         [], max_length=MOST_SLICES, description="Columns by whose values to score groups of rows."
     )
-    against: Against | None = None
+    against: Against | None = Field(
+        None, description="What to compare with. A bare name is a column of the rows, or else a version."
+    )
     target: TargetChoice = None
 
 
@@ -44,7 +43,7 @@ class EvaluateRequest(EvaluateOptions):
         json_schema_extra={"examples": [{"model": "churn", "dataset": "ds_1", "slices": ["plan"], "against": 1}]}
     )
 
-    dataset: str | None = None
+    dataset: str | None = Field(None, description="A dataset's id.")
     # The model's signature checks the cells.
     rows: SkipValidation[list[dict[str, Cell]] | None] = Field(None, description="One object a row.")
     columns: SkipValidation[dict[str, list[Cell]] | None] = Field(None, description="One list a column.")

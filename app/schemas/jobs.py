@@ -16,7 +16,10 @@ def _absent(value: object) -> bool:
 
 
 class JobResult(Out):
-    """Fields that do not apply to the job are left out."""
+    """The version that the job made or used, whose scores are at `/models/{name}/versions/{version}`.
+
+    Fields that do not apply to the job are left out.
+    """
 
     model: str
     version: int
@@ -33,11 +36,11 @@ class JobError(Out):
 class JobOut(Out):
     id: str
     kind: str = Field(examples=["train"])
-    state: JobState
+    state: JobState = Field(description="While `queued` or `running`, ask again with `GET /jobs/{job_id}?wait=60`.")
     model: str | None
     progress: Progress
-    result: JobResult | Exploration | None
-    error: JobError | None
+    result: JobResult | Exploration | None = Field(description="Once the job has succeeded.")
+    error: JobError | None = Field(description="Why the job failed.")
     notices: list[Notice]
     output: str | None = Field(description="The path of the job's download, while there is one.")
     attempts: int = Field(description="How many times a worker has taken the job.")
@@ -45,7 +48,7 @@ class JobOut(Out):
     created_at: datetime
     started_at: datetime | None
     ended_at: datetime | None
-    request: dict[str, JsonValue]
+    request: dict[str, JsonValue] = Field(description="What the job was asked to do.")
 
 
 class WorkerOut(Out):

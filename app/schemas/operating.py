@@ -150,8 +150,8 @@ class FeedbackRequest(In):
     # The model's target checks the cells.
     ids: SkipValidation[list[Cell] | None] = Field(None, description="Of rows in the prediction log.")
     labels: SkipValidation[list[Cell] | None] = Field(None, description="The true outcome for each of `ids`.")
-    rows: SkipValidation[list[dict[str, Cell]] | None] = None
-    dataset: str | None = None
+    rows: SkipValidation[list[dict[str, Cell]] | None] = Field(None, description="One object a row.")
+    dataset: str | None = Field(None, description="A dataset's id.")
     id_column: str | None = Field(None, description="That of the model's monitoring settings if absent, or else `id`.")
 
     @model_validator(mode="after")

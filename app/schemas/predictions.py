@@ -93,7 +93,7 @@ class BatchRequest(PredictOptions):
         json_schema_extra={"examples": [{"model": "churn", "dataset": "ds_1", "keep": ["customer_id"]}]}
     )
 
-    dataset: str
+    dataset: str = Field(description="A dataset's id.")
     keep: list[str] = Field([], description="Columns of the dataset to copy into the output, after `id_column`.")
     format: Literal["csv", "parquet", "arrow"] = Field("csv", description="Of the job's output.")
 
