@@ -2,7 +2,7 @@
 
 import sqlite3
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -18,14 +18,14 @@ PATIENCE_SECONDS = 10
 
 
 class DatabaseDown(Unavailable):
-    """The database is unreachable, locked or full."""
+    """The database is unreachable, locked or full. Its note has the driver's words, for operators and not callers."""
 
 
 class Database:
     """Opens nothing until it is used. Rows stay readable after their transaction has ended."""
 
     def __init__(self, url: str) -> None:
-        self.url = make_url(url)
+        self.url = _parsed(url)
         self.is_sqlite = self.url.get_backend_name() == "sqlite"
         self.engine = _sqlite_engine(self.url) if self.is_sqlite else _postgres_engine(self.url)
         self._writer = self.engine.execution_options(writes=True)
@@ -52,7 +52,9 @@ def outages_named() -> Iterator[None]:
     except (exc.DBAPIError, exc.TimeoutError) as error:
         lost = isinstance(error, exc.DBAPIError) and error.connection_invalidated
         if lost or isinstance(error, exc.OperationalError | exc.InterfaceError | exc.TimeoutError):
-            raise DatabaseDown("database_unavailable", "The database does not answer. Try again shortly.") from error
+            outage = DatabaseDown("database_unavailable", "The database does not answer. Try again shortly.")
+            outage.add_note(str(getattr(error, "orig", error)))
+            raise outage from error
         raise
 
 
@@ -63,6 +65,13 @@ def _transaction(engine: Engine) -> Iterator[Session]:
             yield session
     except exc.DataError as error:
         raise Invalid("unstorable_value", "A name or number in the request cannot be stored or looked up.") from error
+
+
+def _parsed(url: str) -> URL:
+    with suppress(exc.ArgumentError):
+        if (parsed := make_url(url)).get_backend_name() in ("sqlite", "postgresql", "postgres"):
+            return parsed
+    raise Invalid("bad_setting", "FITSERVE_DATABASE_URL must look like postgresql://user:password@host:5432/name.")
 
 
 def _sqlite_engine(url: URL) -> Engine:

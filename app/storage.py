@@ -104,7 +104,8 @@ class Storage:
         try:
             yield
         except FileNotFoundError as error:
-            raise Damaged("missing_file", f"The store has no file {key}. Restore it from a backup.") from error
+            advice = "Check that every process has the same store; if so, restore the file from a backup."
+            raise Damaged("missing_file", f"The store has no file {key}. {advice}") from error
         except kind as error:
             cause = getattr(error, "strerror", None) or type(error).__name__
             raise Unavailable("storage_unavailable", f"The file store failed ({cause}). Try again shortly.") from error

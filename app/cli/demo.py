@@ -18,6 +18,7 @@ KEY_DAYS = 7
 
 
 def show(url: str, settings: Settings) -> None:
+    print(f"Starting at {url}. The first start compiles kernels, which can take a minute...", flush=True)
     key_source = "FITSERVE_ADMIN_KEY" if settings.admin_key else str(settings.key_file)
     headers = {"Authorization": f"Bearer {admin_key(settings)}"}
     try:

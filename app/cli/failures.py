@@ -16,7 +16,7 @@ def explained() -> Iterator[None]:
     try:
         yield
     except (FitserveError, PermissionError, NotADirectoryError, FileExistsError) as error:
-        sys.exit(f"Error: {error}")
+        sys.exit("\n".join([f"Error: {error}", *getattr(error, "__notes__", ())]))
 
 
 def read_settings() -> Settings:

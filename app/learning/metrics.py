@@ -61,7 +61,8 @@ def metric_named(name: str | None, task: TaskName) -> Metric:
     allowed = METRICS[task]
     name = DEFAULTS[task] if name is None else name
     if name not in allowed:
-        message = f"{name!r} is not a {task} metric.{suggestion(name, allowed)} Choose from: {', '.join(allowed)}."
+        meant = "roc_auc" if name.lower() in ("auc", "auroc") else name  # By spelling, `pr_auc` is nearer.
+        message = f"{name!r} is not a {task} metric.{suggestion(meant, allowed)} Choose from: {', '.join(allowed)}."
         raise Invalid.at("unknown_metric", message, field="metric")
     return allowed[name]
 

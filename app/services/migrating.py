@@ -4,7 +4,6 @@ import itertools
 import logging
 import sqlite3
 import threading
-from contextlib import suppress
 from pathlib import Path
 
 from sqlalchemy import Connection, inspect, text
@@ -32,11 +31,14 @@ def is_current(database: Database) -> bool:
 def await_migrations(database: Database, stop: threading.Event) -> bool:
     """True once the database answers and has this release's schema; False if `stop` comes first."""
     for waits in itertools.count():
-        with suppress(DatabaseDown):
+        try:
             if is_current(database):
                 return True
+            awaited = "be migrated, by `fitserve migrate` or `fitserve serve`."
+        except DatabaseDown as outage:
+            awaited = f"answer: {outage.__notes__[0]}"
         if waits % 100 == 0:
-            log.info("Waiting for the database to answer and be migrated, by `fitserve migrate` or `fitserve serve`.")
+            log.info("Waiting for the database to %s", awaited)
         if stop.wait(0.2):
             break
     return False

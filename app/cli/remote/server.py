@@ -50,13 +50,14 @@ class Server:
         local = is_loopback(self.url)
         key = os.environ.get("FITSERVE_API_KEY", "").strip() or (_local_key() if local else None)
         if not key or not key.isprintable():
-            where = f"There is no key in {read_settings().data_dir}" if local else f"{self.url} needs a key"
-            fail(f"{where}. Set FITSERVE_API_KEY.", Status.NOT_ALLOWED)
-        # A proxy from the environment would be another host that sees the local key.
+            no_server = f"There is no key in {read_settings().data_dir}. Start `fitserve serve` in this folder, or"
+            reason = no_server if local else f"{self.url} needs a key, so"
+            fail(f"{reason} set FITSERVE_API_KEY.", Status.NOT_ALLOWED)
         self._client = httpx.Client(
             headers={b"Authorization": f"Bearer {key}".encode()},
             timeout=httpx.Timeout(None, connect=10),
-            trust_env=not local,
+            verify=httpx.create_ssl_context(),  # Reads SSL_CERT_FILE for a local server too.
+            trust_env=not local,  # A proxy from the environment would be another host that sees the local key.
         )
 
     def send(self, method: str, *path: object, **options: Any) -> Response:
