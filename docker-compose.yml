@@ -7,6 +7,8 @@ x-image: &image
   restart: unless-stopped
   stop_grace_period: 30s
   healthcheck: { disable: true }
+  # Any other settings, since Compose passes on from .env only what this file names.
+  env_file: [{ path: fitserve.env, required: false }]
   volumes: ["data:/data", "cache:/var/cache/fitserve"]
 
 x-database: &database
