@@ -1,5 +1,7 @@
 """Each command imports what it needs when it runs, so that `--help` is instant."""
 
+import os
+import stat
 import threading
 from contextlib import closing
 from pathlib import Path
@@ -17,6 +19,8 @@ commands = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
+# What these commands write holds users' tables, so the machine's other accounts may not read it.
+STORING = ("serve", "demo", "worker", "migrate", "backup", "restore")
 Host = Annotated[str, typer.Option(help="The address to listen on; 0.0.0.0 for all of them.")]
 Port = Annotated[int, typer.Option(min=0, max=65535, help="The port to listen on; 0 for any free one.")]
 ApiProcesses = Annotated[int, typer.Option(min=1, help="Processes that answer requests. Each can fill one core.")]
@@ -33,9 +37,11 @@ def _print_version(asked: bool) -> None:
 
 @commands.callback()
 def _options(
+    context: typer.Context,
     version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the release.")] = False,
 ) -> None:
-    pass
+    if context.invoked_subcommand in STORING:
+        os.umask(os.umask(stat.S_IRWXO) | stat.S_IRWXO)
 
 
 @commands.command()

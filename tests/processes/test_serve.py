@@ -79,6 +79,12 @@ def test_api_process_is_replaced_keeps_its_counts_and_goes_with_the_supervisor()
         until(lambda: gone(second))
 
 
+def test_other_accounts_cannot_read_what_is_stored(tmp_path):
+    subprocess.run([PROGRAMS / "fitserve", "migrate"], env={}, cwd=tmp_path, umask=0o022, check=True, timeout=60)
+
+    assert {path.stat().st_mode & 0o777 for path in tmp_path.rglob("*")} == {0o750, 0o640}
+
+
 @pytest.mark.parametrize(
     ("command", "variables", "message"),
     [
