@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from app.inference.scorers.trees import Trees
 
 PATHS = 512  # Trees are walked together until they have this many.
-BLOCK_CELLS = 2**18
+BLOCK_ROWS, BLOCK_CELLS = 96, 2**18  # More would push the nodes out of the processor's cache.
 STEPS = 4  # Taken by every path before the finished ones are dropped.
 
 # Siblings are neighbours: a path goes on to `left`, or the node after it. A row is copied into slots, two a column:
@@ -88,7 +88,7 @@ def _walk(  # noqa: C901  One kernel, since Numba compiles a function again into
 ) -> None:
     nodes: Any = words.view(NODE)
     stride, width = 1 + 2 * len(columns), leaves.shape[1]
-    block = max(min(BLOCK_CELLS // stride, len(matrix)), 1)
+    block = max(min(BLOCK_CELLS // stride, BLOCK_ROWS, len(matrix)), 1)
     group = PATHS // block + 1
     slots = np.empty(block * stride, np.float64)
     # Of each path that still moves: the node that it has reached, where its row's slots start, and its number.
