@@ -18,6 +18,7 @@ from app.learning.screening import named_like_key, screen_columns, with_inputs
 from app.learning.splits import Timeline, own_group_if_missing
 from app.notices import Notice
 from app.tables.columns import ColumnType
+from app.tables.percents import with_scale
 from app.tables.table import Table
 
 
@@ -29,6 +30,12 @@ def labelled_rows(
     own, names = {item.column.name: item for item in given}, _screened_names(recipe, table.cells.column_names)
     signature = Signature(tuple(own.get(name) or input_of(table, name, name == group) for name in names))
     values = signature.read_columns({name: table.cells[name] for name in names}, len(table))
+    signature = Signature(
+        tuple(
+            replace(item, column=with_scale(item.column, table.cells[item.column.name], read))
+            for item, read in zip(signature.inputs, values.numbers.T, strict=True)
+        )
+    )
     weights = weights_of(table, recipe.preprocessing.sample_weight, numbers)
     rows = Rows(task, signature, values.take(numbers), y[numbers], weights)
     return _without_misleading_columns(rows, recipe, notices), numbers

@@ -61,7 +61,9 @@ def conform(cells: pa.Table, expected: Sequence[Column], options: ReadOptions) -
     changed, places = [], {name: place for place, name in enumerate(cells.column_names)}
     for model, column in zip(written, found, strict=False):
         if (_convention(column), column.date_format) != (_convention(model), model.date_format):
-            values = as_values(replace(column, null_words=model.null_words), cells[column.name])
+            values = as_values(
+                replace(column, null_words=model.null_words, spellings=model.spellings), cells[column.name]
+            )
             cells = cells.set_column(places[column.name], column.name, values)
             changed.append(column.name)
     message = "Numbers or dates are written in another way than in training, and were read as this file has them."
@@ -136,8 +138,7 @@ def _inherit(column: Column, verdict: Verdict, model: Column | None, proven: set
         return replace(column, decimal=",") if commas else column
     if column.type not in SCALES:
         return model
-    column = replace(column, null_words=tuple(sorted({*column.null_words, *model.null_words})))
-    return replace(model, null_words=column.null_words) if silent and not column.date_format else column
+    return model.with_words_of(column) if silent and not column.date_format else column.with_words_of(model)
 
 
 def _is_index(name: str, cells: Arrow) -> bool:

@@ -5,10 +5,10 @@ import re
 import unicodedata
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
@@ -33,7 +33,7 @@ from app.tables.cells import (
 )
 from app.tables.cells import Cells as Cells
 from app.tables.dates import EARLIEST, LATEST, parse_date, parse_dates, show_date, to_seconds
-from app.tables.numerals import LARGEST, parse_number, parse_numbers
+from app.tables.numerals import BOUND, LARGEST, parse_bound, parse_number, parse_numbers
 
 Label = str | int | float | bool
 
@@ -41,6 +41,7 @@ BOOLEAN_PAIRS = (("false", "true"), ("no", "yes"), ("off", "on"), ("n", "y"), ("
 TRUTH = {word: float(truth) for pair in BOOLEAN_PAIRS for truth, word in enumerate(pair)}
 WHOLE = re.compile(r"(-?(?:0|[1-9][0-9]*))(?:\.0+)?")
 FRACTION = re.compile(r"-?(?:0|[1-9][0-9]{0,14})\.[0-9]+")
+PERCENTS, SHARES = "percents", "shares"  # See `percents`.
 MOST_FAULTS = 20
 # The ranges hold the commonest letters and signs that are no spaces, and that normalising leaves alone.
 _MAY_CHANGE = "[^\x01-~\xa1-\u02ff\u0400-\u0482\u2010-\u2027\u4e00-\u9fff]" + r"|^[\x01- ]|[\x01- ]$|^\??$|\.0+$"
@@ -75,11 +76,19 @@ class Column:
     date_format: str | None = None  # A strptime pattern, tried before the usual spellings.
     has_time: bool = False
     null_words: tuple[str, ...] = ()  # In lower case; beside those that every number, date and boolean has.
-    spellings: tuple[str, ...] = ()  # A boolean's own false and true; or category keys that match in any case.
+    # A boolean's own false and true; category keys that match in any case; or a number's bounds, such as `<0.5`,
+    # and in a signature also PERCENTS or SHARES.
+    spellings: tuple[str, ...] = ()
     numeric_keys: bool = False
     is_index: bool = False
     shape: tuple[int, ...] = ()  # The height, width and channels that images are read at.
     most_pixels: int = 0
+
+    def with_words_of(self, *others: Column) -> Self:
+        """For numbers and dates: one that also knows the others' null words and spellings."""
+        null_words = sorted({word for column in (self, *others) for word in column.null_words})
+        spellings = sorted({word for column in (self, *others) for word in column.spellings})
+        return replace(self, null_words=tuple(null_words), spellings=tuple(spellings))
 
     def read_cell(self, cell: object) -> float | str | None:
         """A number, 0 or 1, seconds since 1970, a category's key, a text or base64. ValueError says why not."""
@@ -98,6 +107,8 @@ class Column:
         if self.type is ColumnType.IMAGE:
             return text
         if self.type is ColumnType.NUMBER:
+            if text in self.spellings and BOUND.fullmatch(text):
+                return parse_bound(text, self.decimal)
             return self._number(text, self.decimal if isinstance(cell, str | bytes) else ".")
         return self._boolean(text) if self.type is ColumnType.BOOLEAN else self._date(text)
 
@@ -194,6 +205,8 @@ class Column:
             raise ValueError(f"The column's decimal mark is {decimal!r}." if other_mark else "It is not a number.")
         if abs(number) > LARGEST:
             raise ValueError(f"Numbers must lie within ±{LARGEST}.")
+        if SHARES in self.spellings and abs(number) > 1 and "%" in text:
+            raise ValueError("Training had shares in this column, so write 12% as 0.12.")
         return number
 
     def _boolean(self, text: str) -> float:
@@ -234,7 +247,8 @@ class Column:
         if not is_text(cells):
             return None
         if self.type is ColumnType.NUMBER:
-            return parse_numbers(cells, self.decimal)
+            numbers = parse_numbers(cells, self.decimal)
+            return np.where(np.abs(numbers) > 1, np.nan, numbers) if SHARES in self.spellings else numbers
         if self.type is ColumnType.DATETIME and not self.date_format:
             return parse_dates(cells, self.date_order)
         return None

@@ -30,6 +30,7 @@ _WRITTEN = {
     )
     for mark in ".,"
 }
+BOUND = re.compile(r"(?:[<>]=?|[≤≥])(.+)|(.+)\+")
 _SIGNS = {"": 1, "+": 1, "-": -1, "()": -1}
 _TO_PLAIN = {mark: str.maketrans(mark, ".", _GROUPING[mark]) for mark in ".,"}
 _TO_ASCII = str.maketrans({"\u2212": "-", "\u2013": "-", **{chr(0xFF00 + n): chr(0x20 + n) for n in range(4, 26)}})
@@ -43,6 +44,13 @@ def parse_number(text: str, decimal: str) -> float | None:
     before, digits, after = match.groups()
     sign = _SIGNS.get("".join(char for char in before + after if char in "+-()")) if before or after else 1
     return sign and sign * float(digits.translate(_TO_PLAIN[decimal]))
+
+
+def parse_bound(text: str, decimal: str) -> float | None:
+    """The number in `<0.5`, `>= 90` or `90+`."""
+    match = BOUND.fullmatch(text)
+    number = parse_number(match[1] or match[2], decimal) if match else None
+    return None if number is None or abs(number) > LARGEST else number
 
 
 def cast_numbers(cells: Arrow, decimal: str) -> Floats | None:

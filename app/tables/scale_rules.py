@@ -23,7 +23,7 @@ from app.tables.cells import (
 )
 from app.tables.columns import Column, ColumnType, refusal
 from app.tables.dates import ORDERS, by_format, order_of, parse_dates
-from app.tables.numerals import LARGEST, SYMBOLS, cast_numbers, parse_number, parse_numbers
+from app.tables.numerals import LARGEST, SYMBOLS, cast_numbers, parse_bound, parse_number, parse_numbers
 from app.tables.verdicts import MOST_STRAYS, SAMPLE, Clues, Verdict
 
 _INFINITY = re.compile(r"[-+]?(inf|infinity|∞)")
@@ -150,23 +150,37 @@ def _best(clues: Clues, candidates: Iterable[_Fit | None]) -> Verdict | None:
     if not (tolerated or _are_few(clues, best)):
         return None
     fits = [fit for fit in fits if fit.strays == best.strays]
-    null_words = tuple(sorted({text.lower() for text in best.strays}))
-    remarks = {}
-    if best.strays:
-        row = pc.index(pc.utf8_trim_whitespace(clues.cells.cast(pa.string())), next(iter(best.strays))).as_py()
-        cells = ", ".join(map(quote, list(best.strays)[:5]))
-        remarks["stray_cells"] = (
-            f"{sum(best.strays.values()):,} of the cells in {clues.name!r} could not be read as a "
-            f"{best.column.type} and count as missing: {cells}{f' (first in row {row})' if row >= 0 else ''}. "
-            "Correct them, or set the column's type to category."
-        )
+    bounds = tuple(sorted(text for text in best.strays if _is_bound(text, best.column)))
+    strays = {text: count for text, count in best.strays.items() if text not in bounds}
+    null_words = tuple(sorted({text.lower() for text in strays}))
+    remarks = _remarks(clues, best.column, strays, bounds)
     differing = np.flatnonzero(np.ptp([fit.values for fit in fits], axis=0) > 0)
-    readings = tuple(replace(fit.column, null_words=null_words) for fit in fits)
+    readings = tuple(replace(fit.column, null_words=null_words, spellings=bounds) for fit in fits)
     if len(differing):
         return Verdict(readings, example=clues.texts[int(differing[0])].as_py(), remarks=remarks)
     if len(readings) > 1:
         return Verdict((replace(readings[0], date_order=None),), remarks=remarks)
     return Verdict(readings, proven=len(tried) > 1, remarks=remarks)
+
+
+def _is_bound(text: str, column: Column) -> bool:
+    """As gaps, such cells would lose just the smallest and the largest values, and make the two alike."""
+    return column.type is ColumnType.NUMBER and parse_bound(text, column.decimal) is not None
+
+
+def _remarks(clues: Clues, column: Column, strays: dict[str, int], bounds: tuple[str, ...]) -> dict[str, str]:
+    remarks = {}
+    if strays:
+        row = pc.index(pc.utf8_trim_whitespace(clues.cells.cast(pa.string())), next(iter(strays))).as_py()
+        cells = ", ".join(map(quote, list(strays)[:5]))
+        remarks["stray_cells"] = (
+            f"{sum(strays.values()):,} of the cells in {clues.name!r} could not be read as a "
+            f"{column.type} and count as missing: {cells}{f' (first in row {row})' if row >= 0 else ''}. "
+            "Correct them, or set the column's type to category."
+        )
+    if bounds:
+        remarks["bound_cells"] = f"Bounds were read as the number that they name: {', '.join(map(quote, bounds[:5]))}."
+    return remarks
 
 
 def _are_few(clues: Clues, fit: _Fit) -> bool:

@@ -15,6 +15,7 @@ from app.tables.cells import Arrow, text_of
 from app.tables.column_types import as_values, type_columns
 from app.tables.columns import SCALES, Column, ColumnType, Label
 from app.tables.options import ReadOptions
+from app.tables.percents import has_percents, refuse_shares, with_scale
 
 FORMAT = 1
 ROW_GROUP = 2**17
@@ -44,9 +45,11 @@ class Table:
         cells = self.cells
         for model in expected:
             own = self._by_name.get(model.name)
-            if own and own != model and own.type is model.type and own.type in SCALES:
-                place = cells.schema.get_field_index(own.name)
-                cells = cells.set_column(place, own.name, as_values(own, cells[place]))
+            if own and own.type is model.type and own.type in SCALES:
+                own, place = own.with_words_of(model), cells.schema.get_field_index(own.name)
+                refuse_shares(model, own, cells[place])
+                if own != model.with_words_of():
+                    cells = cells.set_column(place, own.name, as_values(own, cells[place]))
         return cells
 
     def rows(self) -> list[dict[str, Label | None]]:
@@ -107,6 +110,10 @@ def stack(tables: Sequence[Table]) -> Table:
 
 def _stack_column(parts: list[tuple[Column, Arrow]]) -> tuple[Column, Arrow]:
     first = parts[0][0]
+    if signed := next((part for part in parts if has_percents(*part)), None):
+        model = with_scale(*signed, signed[0].read_numbers(signed[1]))
+        for part in parts:
+            refuse_shares(model, *part)
     if all((column, cells.type) == (first, parts[0][1].type) for column, cells in parts):
         return first, pa.chunked_array([chunk for _, cells in parts for chunk in cells.chunks], parts[0][1].type)
     values = [as_values(column, cells) for column, cells in parts]
@@ -115,8 +122,8 @@ def _stack_column(parts: list[tuple[Column, Arrow]]) -> tuple[Column, Arrow]:
     if len(types) == 1 and filled[0].type not in (ColumnType.CATEGORY, ColumnType.TEXT):
         kind = next((part.type for part in values if part.null_count < len(part)), values[0].type)
         cells = pa.chunked_array([part if part.type == kind else pa.nulls(len(part), kind) for part in values])
-        null_words = tuple(sorted({word for column in filled for word in column.null_words}))
-        return replace(filled[0], null_words=null_words, has_time=any(c.has_time for c in filled)), cells
+        joined = filled[0].with_words_of(*filled) if filled[0].type in SCALES else filled[0]
+        return replace(joined, has_time=any(column.has_time for column in filled)), cells
     if ColumnType.IMAGE in types:
         message = f"The datasets cannot be stacked: {first.name!r} holds images in only some of them."
         raise Invalid.at("different_columns", message, column=first.name)
