@@ -86,8 +86,8 @@ class Column:
 
     def with_words_of(self, *others: Column) -> Self:
         """For numbers and dates: one that also knows the others' null words and spellings."""
-        null_words = sorted({word for column in (self, *others) for word in column.null_words})
-        spellings = sorted({word for column in (self, *others) for word in column.spellings})
+        null_words = sorted(set(self.null_words).union(*(other.null_words for other in others)))
+        spellings = sorted(set(self.spellings).union(*(other.spellings for other in others)))
         return replace(self, null_words=tuple(null_words), spellings=tuple(spellings))
 
     def read_cell(self, cell: object) -> float | str | None:
