@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 from app.cli import remote
-from app.cli.failures import read_settings
+from app.cli.failures import read_settings, service_settings
 from app.cli.remote.server import leave_url
 
 commands = typer.Typer(
@@ -51,7 +51,7 @@ def serve(
     """Migrate, then run the API and a worker."""
     from app.cli import supervisor
 
-    supervisor.serve(read_settings(), host, port, api_processes, worker=not no_worker, on_listening=leave_url)
+    supervisor.serve(service_settings(), host, port, api_processes, worker=not no_worker, on_listening=leave_url)
 
 
 @commands.command()
@@ -60,7 +60,8 @@ def demo(host: Host = "127.0.0.1", port: Port = 8000, api_processes: ApiProcesse
     from app.cli import supervisor
     from app.cli.demo import show
 
-    settings = read_settings()
+    os.environ.setdefault("FITSERVE_LOG_LEVEL", "warning")  # Or the log buries what the demo prints.
+    settings = service_settings()
 
     def start_tour(url: str) -> None:
         leave_url(url)
@@ -84,11 +85,8 @@ remote.register(commands)
 def worker() -> None:
     """Run jobs, once the database is migrated."""
     from app.cli import roles
-    from app.services import logs
 
-    settings = read_settings()
-    logs.configure(settings)
-    roles.worker(settings)
+    roles.worker(service_settings())
 
 
 @commands.command()
@@ -103,13 +101,18 @@ def migrate() -> None:
 
 
 @commands.command()
-def verify() -> None:
+def verify(
+    backup: Annotated[Path | None, typer.Argument(help="A backup to check; the service if absent.")] = None,
+) -> None:
     """Replay every version's check rows, changing nothing."""
     from app.services import verifying
     from app.services.context import Context
 
+    settings = read_settings()
+    if backup:
+        settings = settings.model_copy(update={"data_dir": backup, "database_url": None, "storage_url": None})
     passed = failed = 0
-    with closing(Context(read_settings())) as context:
+    with closing(Context(settings)) as context:
         for verdict in verifying.verify(context):
             print(f"{verdict.model} version {verdict.version}: {verdict.error or 'ok'}")
             passed += verdict.error is None

@@ -15,7 +15,6 @@ from app.cli.stopping import STOP_SECONDS, stop_signal
 from app.compute.cores import KEEP_FREED_MEMORY
 from app.db import Database
 from app.errors import Conflict, Failed
-from app.services import logs
 from app.services.access import admin_key
 from app.services.migrating import migrate
 from app.settings import Settings
@@ -33,7 +32,6 @@ def serve(
     worker: bool,
     on_listening: Callable[[str], None] = lambda url: None,
 ) -> None:
-    logs.configure(settings)
     admin_key(settings)
     with closing(Database(settings.database)) as database:
         migrate(database)

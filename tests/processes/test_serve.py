@@ -91,7 +91,11 @@ def test_other_accounts_cannot_read_what_is_stored(tmp_path):
         ("serve", {"FITSERVE_JOB_LEASE_SECONDS": "soon"}, "FITSERVE_JOB_LEASE_SECONDS: Input should be a valid number"),
         ("serve --port {taken}", {}, "Choose another --host or --port"),
         ("serve", {"FITSERVE_DATABASE_URL": "postgresql://127.0.0.1:{taken}/x"}, "set FITSERVE_ADMIN_KEY"),
+        ("serve --port {taken}", {"FITSERVE_DATABASE_URI": "x"}, "is ignored. Did you mean 'DATABASE_URL'?"),
+        ("migrate", {"FITSERVE_DATABASE_URL": "db:5432"}, "must look like postgresql://"),
+        ("migrate", {"FITSERVE_DATABASE_URL": "sqlite:///."}, "unable to open database file"),
         ("verify", {}, "There is no Fitserve database"),
+        ("verify backup", {"FITSERVE_DATABASE_URL": "postgresql://127.0.0.1:{taken}/x"}, "no Fitserve database"),
     ],
 )
 def test_mistake_gets_a_sentence_and_status_1(tmp_path, command, variables, message):
