@@ -6,7 +6,7 @@ from pydantic import JsonValue
 from sqlalchemy import ForeignKey, UniqueConstraint
 from sqlalchemy.orm import Mapped, mapped_column
 
-from app.learning.recipe import Split
+from app.learning.recipe import Recipe, Split
 from app.learning.results import Card
 from app.models.base import Base, Document, Record
 from app.notices import columns_told
@@ -62,6 +62,11 @@ class Version(Record):
     @property
     def evidence_key(self) -> str:
         return self.file(EVIDENCE)
+
+    @property
+    def training_recipe(self) -> Recipe:
+        """What was asked for, without any search."""
+        return Recipe.model_validate({name: value for name, value in self.recipe.items() if name != "search"})
 
     @property
     def group_column(self) -> str | None:

@@ -28,9 +28,10 @@ from app.services.loaded import Loaded
 from app.services.operating.observing import Seen, Watch, observe
 from app.services.predictions import predict
 from app.services.raw_rows import Rows
-from app.services.records import find
+from app.services.records import fetch
 from app.services.runs import Outcome, Output, Run
 from app.services.snapshot import VersionRef
+from app.services.sources import load_table
 from app.storage import Storage
 from app.tables import table as tables
 from app.tables.writing import MEDIA_TYPES, write_batches
@@ -47,7 +48,7 @@ def submit(context: Context, request: BatchRequest, token: Idempotency | None) -
     if job := jobs.repeated(context, KIND, request, token):
         return job
     ref = context.snapshot.current(request.model, request.version)
-    served, names = context.loaded.get(ref), _column_names(_dataset(context, request))
+    served, names = context.loaded.get(ref), _column_names(fetch(context.db, Dataset, request.dataset))
     for name in _kept(request):
         if name not in names:
             raise unknown_column(name, names)
@@ -60,7 +61,7 @@ def submit(context: Context, request: BatchRequest, token: Idempotency | None) -
 
 def run(job: Run) -> Outcome:
     context, request = job.context, BatchRequest.model_validate(job.request)
-    ref, dataset = _held_version(context, job.job_id), _dataset(context, request)
+    ref, dataset = _held_version(context, job.job_id), fetch(context.db, Dataset, request.dataset)
     size = _part_rows(context.loaded.get(ref).bundle, len(dataset.columns))
     context.snapshot.refresh()
     watch, names = Watch(context.snapshot.plan(ref.model).monitoring), _column_names(dataset)
@@ -112,8 +113,7 @@ class _Work:
         if not isinstance(bundle.task, Tagging):
             return [*range(self.size, rows, self.size), rows]
         name = bundle.task.sequence
-        with self.storage.open(self.table_key) as file:
-            cells = tables.load(file, [name]).cells[name]
+        cells = load_table(self.storage, self.table_key, [name]).cells[name]
         ids = bundle.signature.columns[bundle.signature.names.index(name)]
         return cuts(ids.read_distinct(cells)[0], self.size)
 
@@ -122,8 +122,7 @@ class _Work:
         signature = served.bundle.signature
         wanted = {*signature.names, *kept, self.watch.settings.id_column, *self.watch.settings.keep}
         names = [name for name in self.names if name in wanted] or self.names[:1]
-        with self.storage.open(self.table_key) as file:
-            part = tables.load(file, names, offset, end - offset)
+        part = load_table(self.storage, self.table_key, names, offset, end - offset)
         try:
             rows = Rows.of_table(part.cells_for(signature.columns))
             answer = predict(served, rows, self.request)
@@ -153,12 +152,7 @@ def _counted_from(offset: int, error: Invalid) -> Invalid:
 def _held_version(context: Context, job_id: str) -> VersionRef:
     with context.db.read() as session:
         version = jobs.held_version(session, job_id)
-    return VersionRef(version.id, version.model, version.number, version.bundle_bytes)
-
-
-def _dataset(context: Context, request: BatchRequest) -> Dataset:
-    with context.db.read() as session:
-        return find(session, Dataset, request.dataset)
+    return VersionRef.of(version)
 
 
 def _part_rows(bundle: AnyBundle, columns: int) -> int:

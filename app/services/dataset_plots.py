@@ -6,17 +6,16 @@ from app.errors import Invalid, NotFound
 from app.learning.reports.plots.table import render
 from app.models import Dataset
 from app.services.context import Context
-from app.services.records import find
+from app.services.records import fetch
+from app.services.sources import load_table
 from app.storage import Storage
-from app.tables import table as tables
 from app.tables.profile import profile
 
 DatasetPlot = Literal["histogram", "against_target", "correlations"]
 
 
 def plot(context: Context, dataset_id: str, name: DatasetPlot, column: str | None, target: str | None) -> bytes:
-    with context.db.read() as session:
-        key = find(session, Dataset, dataset_id).table_key
+    key = fetch(context.db, Dataset, dataset_id).table_key
     if name == "correlations":
         return context.helpers.call(_correlations, context.storage, key)
     if column is None:
@@ -27,16 +26,14 @@ def plot(context: Context, dataset_id: str, name: DatasetPlot, column: str | Non
 
 
 def _correlations(storage: Storage, key: str) -> bytes:
-    with storage.open(key) as file:
-        whole = profile(tables.load(file))
+    whole = profile(load_table(storage, key))
     if not whole.correlations.columns:
         raise NotFound("plot_not_found", "The dataset has no numbers to correlate.")
     return render("profile:correlations", whole)
 
 
 def _of_column(storage: Storage, key: str, column: str, target: str | None) -> bytes:
-    with storage.open(key) as file:
-        part = profile(tables.load(file, [column] if target is None else [column, target]), target)
+    part = profile(load_table(storage, key, [column] if target is None else [column, target]), target)
     return render("profile:histogram" if target is None else "profile:against_target", part, part.columns[0])
 
 

@@ -22,6 +22,7 @@ from app.services import idempotency, records
 from app.services.context import Context
 from app.services.idempotency import Idempotency
 from app.services.paging import Paging, page
+from app.services.sources import load_table
 from app.storage import Storage
 from app.tables import table as tables
 from app.tables.options import ReadOptions
@@ -39,8 +40,7 @@ def store(
     request = f"{content_hash} {options.model_dump_json()}"
     if earlier := repeated(context, request, token):
         return earlier
-    with context.db.read() as session:
-        like = options.like and records.find(session, Dataset, options.like).table_key
+    like = options.like and records.fetch(context.db, Dataset, options.like).table_key
     reading = ReadOptions(options.column_types, **options.model_dump(exclude={"name", "types", "like"}))
     dataset = Dataset(id=Dataset.new_id(), name=options.name or "table", size_bytes=size, content_hash=content_hash)
     return add(context, dataset, partial(_read, context.storage, source, reading, like, context.limits), request, token)
@@ -81,7 +81,7 @@ def listing(context: Context, paging: Paging) -> Page[DatasetOut]:
 
 
 def get(context: Context, dataset_id: str) -> DatasetOut:
-    return DatasetOut.model_validate(_find(context, dataset_id))
+    return DatasetOut.model_validate(records.fetch(context.db, Dataset, dataset_id))
 
 
 def delete(context: Context, dataset_id: str) -> None:
@@ -91,7 +91,7 @@ def delete(context: Context, dataset_id: str) -> None:
 
 
 def rows_as_json(context: Context, dataset_id: str, offset: int, limit: int) -> bytes:
-    dataset = _find(context, dataset_id)
+    dataset = records.fetch(context.db, Dataset, dataset_id)
     most = MOST_CELLS_SHOWN // len(dataset.columns)
     if min(limit, dataset.rows - offset) > most:
         raise Invalid("too_many_cells", f"With {len(dataset.columns):,} columns, ask for at most {most:,} rows a call.")
@@ -99,18 +99,14 @@ def rows_as_json(context: Context, dataset_id: str, offset: int, limit: int) -> 
 
 
 def profile(context: Context, dataset_id: str, target: str | None = None) -> Profile:
-    return context.helpers.call(_profile, context.storage, _find(context, dataset_id).table_key, target)
+    key = records.fetch(context.db, Dataset, dataset_id).table_key
+    return context.helpers.call(_profile, context.storage, key, target)
 
 
 def preload() -> None:
     """What the helpers' fork server loads, so that no upload waits a second for it."""
     for name in ("app.tables.reading", "bs4", "clevercsv", "pandas"):  # Arrow imports pandas to convert a list.
         importlib.import_module(name)
-
-
-def _find(context: Context, dataset_id: str) -> Dataset:
-    with context.db.read() as session:
-        return records.find(session, Dataset, dataset_id)
 
 
 def _measure(source: Path | bytes) -> tuple[int, str]:
@@ -126,8 +122,7 @@ def _read(
     from app.tables.reading import read_table
 
     if like:
-        with storage.open(like) as file:
-            options = replace(options, like=tables.load(file, limit=0).columns)
+        options = replace(options, like=load_table(storage, like, limit=0).columns)
     return read_table(source, options, limits)
 
 
@@ -145,10 +140,8 @@ def _take_in(
 
 
 def _rows(storage: Storage, key: str, offset: int, limit: int) -> bytes:
-    with storage.open(key) as file:
-        return orjson.dumps({"rows": tables.load(file, offset=offset, limit=limit).rows()})
+    return orjson.dumps({"rows": load_table(storage, key, offset=offset, limit=limit).rows()})
 
 
 def _profile(storage: Storage, key: str, target: str | None) -> Profile:
-    with storage.open(key) as file:
-        return profile_of(tables.load(file), target)
+    return profile_of(load_table(storage, key), target)

@@ -32,6 +32,7 @@ from app.services.predictions import predict, require_within
 from app.services.protocols.exchange import json_object, validated
 from app.services.raw_rows import Rows
 from app.services.snapshot import VersionRef
+from app.services.sources import load_table
 from app.storage import Storage
 from app.tables import table as tables
 from app.tables.columns import Cells, Column, ColumnType
@@ -123,8 +124,8 @@ class Work:
             against = request.against.column if isinstance(request.against, AgainstColumn) else request.against
             wanted = [*(column.name for column in expected), *request.slices, against, self.group]
             complete = {column.name for column in expected}.union(request.slices) <= set(names_stored)
-            with self.storage.open(key) as file:
-                table = tables.load(file, [name for name in names_stored if name in wanted] if complete else None)
+            only = [name for name in names_stored if name in wanted] if complete else None
+            table = load_table(self.storage, key, only)
             return _Source(Rows.of_table(table.cells_for(expected)), table.columns)
         if isinstance(request, EvaluateFileOptions):
             cells, notices = read_cells(self.body, request.reading, self.limits, expected)

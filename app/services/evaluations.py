@@ -23,7 +23,7 @@ from app.schemas.evaluations import (
 from app.services.context import Context
 from app.services.evaluating import Work, read_request
 from app.services.paging import Paging, page
-from app.services.records import find, remove
+from app.services.records import fetch, find, remove
 from app.services.snapshot import VersionRef
 
 REPLY = "evaluation.json"
@@ -80,8 +80,7 @@ def list_evaluations(
 
 
 def get(context: Context, evaluation_id: str) -> bytes:
-    with context.db.read() as session:
-        key = find(session, Evaluation, evaluation_id).file(REPLY)
+    key = fetch(context.db, Evaluation, evaluation_id).file(REPLY)
     return context.storage.read(key)
 
 

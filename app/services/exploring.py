@@ -25,8 +25,9 @@ from app.services.context import Context
 from app.services.idempotency import Idempotency
 from app.services.pretrained import load_encoder
 from app.services.protocols.exchange import JSON
-from app.services.records import find
+from app.services.records import fetch
 from app.services.runs import Outcome, Output, Run
+from app.services.sources import load_table
 from app.storage import Storage
 from app.tables import table as tables
 from app.tables.columns import ColumnType
@@ -47,7 +48,7 @@ SAVED = {
 def submit(context: Context, request: ExploreRequest, token: Idempotency | None) -> JobOut:
     if job := jobs.repeated(context, KIND, request, token):
         return job
-    dataset = _dataset(context, request.dataset)
+    dataset = fetch(context.db, Dataset, request.dataset)
     check_plan(request, dataset.columns, dataset.rows, context.limits)
     return jobs.submit(context, KIND, request, token, model=None, datasets=[dataset.id])
 
@@ -56,7 +57,7 @@ def run(job: Run) -> Outcome:
     from app.learning.study import within  # The API process imports this module too, and never fits.
 
     request = ExploreRequest.model_validate(job.request)
-    dataset, output = _dataset(job.context, request.dataset), Output(job.output_key(".json"), JSON)
+    dataset, output = fetch(job.context.db, Dataset, request.dataset), Output(job.output_key(".json"), JSON)
     job.monitor.on_progress(Progress(0, 1, f"Exploring {dataset.rows:,} rows by {request.method}"))
     pretrained = job.runner.share(load_encoder(job.context.settings.embedding_model)) if request.embeds else None
     work = partial(_explore, job.context.storage, dataset.table_key, request, pretrained, job.job_id, output.key)
@@ -83,7 +84,7 @@ def save(context: Context, job_id: str, request: SaveExplorationRequest, token: 
     found, key = _ended(context, job_id)
     if found.save is None:
         raise Invalid("nothing_to_save", f"{found.method} finds nothing for each row, so there is no dataset to save.")
-    source = _dataset(context, found.dataset)
+    source = fetch(context.db, Dataset, found.dataset)
     if len(source.columns) + (1 if found.clusters else 2) > context.limits.max_columns:
         message = f"The dataset would have too many columns. {context.limits.describe('max_columns')}"
         raise Invalid("too_many_columns", message)
@@ -97,15 +98,9 @@ def save(context: Context, job_id: str, request: SaveExplorationRequest, token: 
     return datasets.add(context, dataset, make, fingerprint, token)
 
 
-def _dataset(context: Context, dataset_id: str) -> Dataset:
-    with context.db.read() as session:
-        return find(session, Dataset, dataset_id)
-
-
 def _ended(context: Context, job_id: str) -> tuple[Exploration, str]:
     """The job's result, and the key of its output."""
-    with context.db.read() as session:
-        job = find(session, Job, job_id)
+    job = fetch(context.db, Job, job_id)
     if job.kind != KIND:
         raise NotFound("not_an_exploration", f"This is a {job.kind} job. Start an exploration with POST /explore.")
     key = jobs.output_key(context, job)
@@ -122,8 +117,8 @@ def _explore(
 ) -> tuple[Exploration, tuple[Notice, ...]]:
     from app.learning.exploring.exploration import explore
 
-    with storage.open(table_key) as file:
-        explored = explore(tables.load(file, _needed_columns(request)), request, pretrained() if pretrained else None)
+    table = load_table(storage, table_key, _needed_columns(request))
+    explored = explore(table, request, pretrained() if pretrained else None)
     whole: dict[str, Any] = explored.findings.model_dump(mode="json") | {
         "dataset": request.dataset,
         "plots": {
@@ -148,5 +143,4 @@ def _plot(storage: Storage, key: str, name: str) -> bytes:
 
 def _with_findings(storage: Storage, table_key: str, key: str) -> tables.Table:
     found = {name: values for name, values in orjson.loads(storage.read(key))["per_row"].items() if name in SAVED}
-    with storage.open(table_key) as file:
-        return with_columns(tables.load(file), found, SAVED)
+    return with_columns(load_table(storage, table_key), found, SAVED)

@@ -5,7 +5,6 @@ from functools import partial
 from app.errors import NotFound
 from app.inference.tasks import refuse_for
 from app.learning.options import names_embedding
-from app.learning.recipe import Recipe
 from app.models import Dataset, Version
 from app.schemas.jobs import JobOut, JobResult
 from app.schemas.reports import LearningCurveOut, LearningCurveRequest
@@ -13,7 +12,7 @@ from app.services import jobs
 from app.services.context import Context
 from app.services.idempotency import Idempotency
 from app.services.protocols.exchange import JSON
-from app.services.records import find
+from app.services.records import fetch, find
 from app.services.runs import Outcome, Output, Run
 from app.services.snapshot import VersionRef
 from app.services.sources import load_stacked
@@ -25,8 +24,7 @@ FILE = "learning-curve.json"
 def submit(context: Context, model: str, version: str, token: Idempotency | None) -> JobOut:
     ref = context.snapshot.current(model, version)
     request = LearningCurveRequest(model=ref.model, version=ref.number)
-    with context.db.read() as session:
-        stored = find(session, Version, ref.id)
+    stored = fetch(context.db, Version, ref.id)
     refuse_for(stored.card.task, "A learning curve")
     return jobs.submit(context, KIND, request, token, model=ref.model, datasets=stored.datasets, version_id=ref.id)
 
@@ -39,7 +37,7 @@ def run(job: Run) -> Outcome:
     with context.db.read() as session:
         version = find(session, Version, ref.id)
         keys = [find(session, Dataset, dataset).table_key for dataset in version.datasets]
-    recipe = Recipe.model_validate({name: value for name, value in version.recipe.items() if name != "search"})
+    recipe = version.training_recipe
     load = partial(load_stacked, context.storage, keys)
     encoder = context.loaded.bundle(ref).signature.encoder if names_embedding(version.recipe) else None
     curve = learning_curve_of(load, recipe, version.card, job.runner, job.monitor, context.limits, encoder)

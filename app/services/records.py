@@ -3,6 +3,7 @@
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from app.db import Database
 from app.errors import Conflict, NotFound
 from app.models import Hold, Record
 from app.services import idempotency
@@ -16,6 +17,12 @@ def find[R: Record](session: Session, kind: type[R], record_id: str, lock: bool 
         advice = "It may have been deleted." if is_id else f"Give its id, which begins with {kind.prefix}_."
         raise NotFound(f"{noun}_not_found", f"There is no {noun} {record_id!r}. {advice}")
     return record
+
+
+def fetch[R: Record](database: Database, kind: type[R], record_id: str) -> R:
+    """As `find`, in a transaction of its own."""
+    with database.read() as session:
+        return find(session, kind, record_id)
 
 
 def remove[R: Record](session: Session, kind: type[R], record_id: str) -> R:

@@ -18,7 +18,7 @@ from app.services import influence, learning_curves
 from app.services.answers import as_array, output_names
 from app.services.context import Context
 from app.services.loaded import Loaded
-from app.services.records import find
+from app.services.records import fetch
 from app.services.snapshot import VersionRef
 from app.storage import Storage
 from app.tables.writing import Format, to_bytes
@@ -48,8 +48,7 @@ def predictions(context: Context, model: str, version: str, format: Format | Non
 
 def _card(context: Context, ref: VersionRef) -> bytes:
     """As JSON, which unlike a card can be part of a cache's key."""
-    with context.db.read() as session:
-        return _CARD.dump_json(find(session, Version, ref.id).card)
+    return _CARD.dump_json(fetch(context.db, Version, ref.id).card)
 
 
 @lru_cache(maxsize=16)

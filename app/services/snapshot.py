@@ -7,9 +7,10 @@ import time
 from collections import defaultdict
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from typing import Self
 
 from anyio import to_thread
-from sqlalchemy import select
+from sqlalchemy import ColumnElement, select
 from sqlalchemy.orm import Session
 
 from app.db import Database, DatabaseDown
@@ -34,6 +35,10 @@ class VersionRef:
     model: str
     number: int
     bundle_bytes: int
+
+    @classmethod
+    def of(cls, version: Version) -> Self:
+        return cls(version.id, version.model, version.number, version.bundle_bytes)
 
     def file(self, name: str) -> str:
         """The storage key for something derived from this version, which is deleted with it."""
@@ -176,10 +181,15 @@ class Snapshot:
         self._revision = revision
 
 
+def read_refs(session: Session, *conditions: ColumnElement[bool]) -> list[VersionRef]:
+    """By model and number. Only from columns that every schema has, since `verify` reads older releases' databases."""
+    query = select(Version.id, Version.model, Version.number, Version.bundle_bytes).where(*conditions)
+    return [VersionRef(*row) for row in session.execute(query.order_by(Version.model, Version.number))]
+
+
 def _read_models(session: Session, since: int) -> dict[str, dict[str, VersionRef]]:
     changed = select(Model.name).where(Model.revision > since)
-    versions = select(Version.id, Version.model, Version.number, Version.bundle_bytes).order_by(Version.number)
-    by_id = {row.id: VersionRef(*row) for row in session.execute(versions.where(Version.model.in_(changed)))}
+    by_id = {ref.id: ref for ref in read_refs(session, Version.model.in_(changed))}
     models: dict[str, dict[str, VersionRef]] = defaultdict(dict)
     for ref in by_id.values():
         models[ref.model][str(ref.number)] = models[ref.model][LATEST] = ref

@@ -10,12 +10,15 @@ from app.tables.columns import Column, ColumnType
 from app.tables.table import Table, load, stack
 
 
+def load_table(
+    storage: Storage, key: str, names: Sequence[str] | None = None, offset: int = 0, limit: int | None = None
+) -> Table:
+    with storage.open(key) as file:
+        return load(file, names, offset, limit)
+
+
 def load_stacked(storage: Storage, keys: Sequence[str]) -> Table:
-    tables = []
-    for key in keys:
-        with storage.open(key) as file:
-            tables.append(load(file))
-    return stack(tables)
+    return stack([load_table(storage, key) for key in keys])
 
 
 def load_like(storage: Storage, keys: Sequence[str], serving: Card | None) -> Table:

@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
+from itertools import batched
 
 from sqlalchemy import delete, func, select, update
 
@@ -93,8 +94,7 @@ def _orphans(context: Context, kind: type[Record], before: datetime) -> Iterator
     ours = re.compile(rf"{kind.prefix}_[0-9a-f]{{24}}")
     folders = _by_folder(context, kind.__tablename__)
     suspects = [name for name, files in folders.items() if ours.fullmatch(name) and min(files.values()) < before]
-    for start in range(0, len(suspects), BATCH):
-        batch = suspects[start : start + BATCH]
+    for batch in batched(suspects, BATCH, strict=False):
         with context.db.read() as session:
             known = set(session.scalars(select(kind.id).where(kind.id.in_(batch))))
             ended = select(Job.id, Job.output_key).where(Job.id.in_(batch), Job.state.not_in(ACTIVE))

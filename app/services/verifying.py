@@ -12,7 +12,7 @@ from app.learning.results import open_evidence
 from app.models import Version
 from app.services import migrating
 from app.services.context import Context
-from app.services.snapshot import VersionRef
+from app.services.snapshot import VersionRef, read_refs
 
 
 @dataclass(frozen=True)
@@ -27,10 +27,8 @@ def verify(context: Context) -> Iterator[Verdict]:
     absent = context.db.is_sqlite and not Path(context.db.url.database or "").exists()
     if absent or migrating.revision(context.db) is None:
         raise NotFound("no_database", "There is no Fitserve database to verify. Check the data folder or database URL.")
-    # Only columns that every schema has, since the database may be an older release's.
-    query = select(Version.id, Version.model, Version.number, Version.bundle_bytes)
     with context.db.read() as session:
-        refs = [VersionRef(*row) for row in session.execute(query.order_by(Version.model, Version.number))]
+        refs = read_refs(session)
     for ref in refs:
         try:
             open_bundle(context.storage.read(ref.bundle_key))

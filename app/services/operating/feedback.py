@@ -3,7 +3,7 @@
 import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import islice
+from itertools import batched, islice
 
 import numpy as np
 import orjson
@@ -28,8 +28,8 @@ from app.services.protocols.exchange import dumps
 from app.services.raw_rows import Rows, misshapen
 from app.services.records import find
 from app.services.snapshot import VersionRef
+from app.services.sources import load_table
 from app.storage import Storage
-from app.tables import table as tables
 from app.tables.cells import Cells, plain, quote
 
 type Found = Row[str, str, str, float]
@@ -94,8 +94,7 @@ def _columns(
 ) -> tuple[Sequence[object], Cells]:
     target = task.target.name
     if stored:
-        with storage.open(stored) as file:
-            cells = tables.load(file, [id_column, target]).cells_for([task.target])
+        cells = load_table(storage, stored, [id_column, target]).cells_for([task.target])
         return plain(cells[id_column]).to_pylist(), cells[target]
     if request.rows is None:
         if type(request.ids) is not list or type(request.labels) is not list or len(request.ids) != len(request.labels):
@@ -123,10 +122,10 @@ def _notices(task: Task, cells: Cells) -> Iterator[Notice]:
 
 def _attach(context: Context, versions: Sequence[str], oldest: str, labels: dict[str, str]) -> list[str]:
     """Gives the ids that are not in the log."""
-    names, turns, unmatched, now = list(labels), Turns(context.db), [], time.time()
+    turns, unmatched, now = Turns(context.db), [], time.time()
     query = select(Logged.id, Logged.row_id, Logged.version_id, Logged.labelled_at).where(log.among(versions))
-    for start in range(0, len(names), PAGE_ROWS):
-        page, found = names[start : start + PAGE_ROWS], defaultdict(list)
+    for page in batched(labels, PAGE_ROWS, strict=False):
+        found = defaultdict(list)
         with turns.write() as session:
             for row in session.execute(query.where(Logged.row_id.in_(page))):
                 if row.id >= oldest:
@@ -164,7 +163,7 @@ def _live(context: Context, version: Version) -> LiveScores | None:
     rows = list(islice(log.labelled(context, version.id, log.oldest_kept(context, version.model)), LIVE_ROWS))
     if not rows:
         return None
-    card, ref = version.card, VersionRef(version.id, version.model, version.number, version.bundle_bytes)
+    card, ref = version.card, VersionRef.of(version)
     labels, outputs = f"[{','.join(row.label for row in rows)}]", b"".join(row.outputs for row in rows)
     try:
         scores, interval = context.helpers.call(_score, context.loaded, ref, card.metric, labels, outputs)

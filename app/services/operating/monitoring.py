@@ -10,7 +10,7 @@ from functools import lru_cache
 import numpy as np
 from prometheus_client import Metric
 from prometheus_client.core import GaugeMetricFamily
-from sqlalchemy import exists, select
+from sqlalchemy import exists
 
 from app.arrays import Floats
 from app.errors import Conflict, FitserveError
@@ -28,7 +28,7 @@ from app.services.context import Context
 from app.services.loaded import Loaded
 from app.services.operating import feedback, windows
 from app.services.operating.windows import DRIFT, HOUR, UNLOGGED
-from app.services.snapshot import VersionRef
+from app.services.snapshot import VersionRef, read_refs
 
 DEFAULT_HOURS = 24
 PREDICTION = "prediction"
@@ -150,8 +150,7 @@ def _all_verdicts(context: Context) -> Iterator[tuple[VersionRef, _Reference, Ve
     since = windows.hour_of(time.time() - DEFAULT_HOURS * HOUR)
     used = exists().where(Window.version_id == Version.id, Window.topic == DRIFT, Window.start >= since)
     with context.db.read() as session:
-        found = session.execute(select(Version.id, Version.model, Version.number, Version.bundle_bytes).where(used))
-        refs = [VersionRef(*row) for row in found]
+        refs = read_refs(session, used)
     for ref in refs:
         with context.db.read() as session:  # One each, since on SQLite a reader holds up writers.
             hourly = windows.by_hour(session, ref.id, DRIFT, since)

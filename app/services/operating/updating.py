@@ -52,7 +52,7 @@ def submit(context: Context, caller: Caller, model: str, request: UpdateRequest,
 
 
 def _recipe(version: Version, request: UpdateRequest) -> Recipe:
-    recipe = Recipe.model_validate({name: value for name, value in version.recipe.items() if name != "search"})
+    recipe = version.training_recipe
     split = recipe.split.model_copy(update={"group": version.group_column})
     return recipe.model_copy(update={"split": request.split or split, "cv": request.cv or recipe.cv})
 
