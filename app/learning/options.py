@@ -4,6 +4,8 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, JsonValue, PositiveFloat, model_validator
 
+SPARSE_TERMS, DENSE_TERMS = 100_000, 300  # Where `max_terms` is null.
+
 
 class Options(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)

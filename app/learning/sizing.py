@@ -7,7 +7,7 @@ from typing import cast
 from app.errors import Invalid
 from app.learning.candidates import Candidate
 from app.learning.catalogue.entry import Shape
-from app.learning.options import Encode
+from app.learning.options import DENSE_TERMS, Encode
 from app.limits import MB, Limits
 from app.tables.columns import ColumnType
 from app.tables.summary import ColumnSummary
@@ -15,7 +15,6 @@ from app.tables.summary import ColumnSummary
 # A fit holds its matrix, the library's copy, and about as much again while it works.
 MATRIX_COPIES = 3
 MOST_FITS = 5000
-DENSE_TERMS = 300
 EMBEDDING_WIDTH = 384  # The default model's.
 DATE_COLUMNS = 10
 

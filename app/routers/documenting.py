@@ -10,10 +10,9 @@ from app.errors import Invalid
 from app.routers.exchanges import declare_schemas
 from app.routers.problems import MEDIA_TYPE
 from app.routers.routing import Route
-from app.schemas.common import Problem
+from app.schemas.common import SCHEMA_PATH, Problem
 from app.services.protocols.exchange import JSON
 
-REFERENCE = "#/components/schemas/{model}"
 MEANINGS = {
     "400": "The request cannot be parsed.",
     "401": "The key is absent, unknown, revoked or expired.",
@@ -32,7 +31,7 @@ def complete(document: dict[str, Any], routes: Iterable[BaseRoute]) -> None:
     schemas = document.setdefault("components", {}).setdefault("schemas", {})
     for unused in ("HTTPValidationError", "ValidationError"):
         schemas.pop(unused, None)
-    problem = Problem.model_json_schema(ref_template=REFERENCE)
+    problem = Problem.model_json_schema(ref_template=SCHEMA_PATH)
     schemas |= problem.pop("$defs") | {"Problem": problem}
     declare_schemas(document)
     for route in routes:
@@ -49,7 +48,7 @@ def _complete_operation(operation: dict[str, Any], route: Route, method: str) ->
         needs = f"Needs a key with the scope `{route.access.scope}`."
         operation["description"] = f"{operation.get('description', '')}\n\n{needs}".lstrip()
     if route.refusal is Route.refusal:
-        content = {MEDIA_TYPE: {"schema": {"$ref": REFERENCE.format(model="Problem")}}}
+        content = {MEDIA_TYPE: {"schema": {"$ref": SCHEMA_PATH.format(model="Problem")}}}
         for status in _statuses(operation, route, method):
             replies.setdefault(status, {"description": MEANINGS[status], "content": content})
     else:

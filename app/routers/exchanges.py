@@ -9,6 +9,7 @@ from pydantic.json_schema import models_json_schema
 from starlette.requests import ClientDisconnect
 
 from app.routers.dependencies import caller_of, context_of, count_prediction
+from app.schemas.common import SCHEMA_PATH
 from app.schemas.evaluations import EvaluateRequest
 from app.schemas.explanations import ExplainRequest
 from app.schemas.oip import InferRequest
@@ -16,7 +17,6 @@ from app.schemas.predictions import PredictRequest
 from app.services import dispatch, logs
 from app.services.protocols.exchange import JSON, Address, Exchange
 
-SCHEMA_PATH = "#/components/schemas/{model}"
 PARSED_BY_ROUTES = (PredictRequest, InferRequest, EvaluateRequest, ExplainRequest)
 
 

@@ -6,6 +6,7 @@ from pydantic import BaseModel, ConfigDict, Field, StrictInt, StringConstraints
 from app.errors import Fault, Invalid
 
 MOST_FAULTS = 20
+SCHEMA_PATH = "#/components/schemas/{model}"
 MODEL_NAME = r"^[A-Za-z0-9][A-Za-z0-9_.-]*$"
 ALIAS_NAME = r"^[A-Za-z][A-Za-z0-9_.-]*$"
 # By the type of pydantic's error, or the pattern that was not matched.
@@ -22,6 +23,10 @@ ModelName = Annotated[
     Field(description="Letters, digits, `_`, `.` and `-`, starting with a letter or digit.", examples=["churn"]),
 ]
 VersionChoice = Annotated[StrictInt | str, Field(description="A number, an alias, or `latest`.")]
+Datasets = Annotated[
+    str | Annotated[list[str], Field(min_length=1, max_length=1000)],
+    Field(description="A dataset's id, or a list of those to stack."),
+]
 
 
 class In(BaseModel):
@@ -60,6 +65,10 @@ class Problem(Out):
     code: str = Field(description="Stable: programs may rely on it.", examples=["unknown_column"])
     detail: str = Field(description="What is wrong, where, and what to do.")
     errors: list[ProblemPlace]
+
+
+def listed(datasets: str | list[str]) -> list[str]:
+    return [datasets] if isinstance(datasets, str) else datasets
 
 
 def invalid_fields(failures: Sequence[Mapping[str, Any]]) -> Invalid:

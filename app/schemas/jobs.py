@@ -3,16 +3,13 @@ from typing import Literal
 
 from pydantic import Field, JsonValue
 
+from app.learning.exploring.shapes import optional
 from app.learning.progress import Progress
 from app.notices import Notice
 from app.schemas.common import Out
 from app.schemas.exploring import Exploration
 
 JobState = Literal["queued", "running", "succeeded", "failed", "cancelled"]
-
-
-def _absent(value: object) -> bool:
-    return value is None
 
 
 class JobResult(Out):
@@ -23,9 +20,9 @@ class JobResult(Out):
 
     model: str
     version: int
-    refit_version: int | None = Field(None, exclude_if=_absent, description="The version fitted on all rows.")
-    promoted: bool | None = Field(None, exclude_if=_absent, description="With `promote`: whether it took traffic.")
-    rows: int | None = Field(None, exclude_if=_absent, description="Rows that were scored.")
+    refit_version: int | None = optional("The version fitted on all rows.")
+    promoted: bool | None = optional("With `promote`: whether it took traffic.")
+    rows: int | None = optional("Rows that were scored.")
 
 
 class JobError(Out):

@@ -10,16 +10,12 @@ from app.learning.recipe import CrossValidation, Split
 from app.learning.reports.shapes import Difference
 from app.models.versions import PRODUCTION
 from app.notices import Notice
-from app.schemas.common import In, ModelName, Out, VersionChoice
+from app.schemas.common import Datasets, In, ModelName, Out, VersionChoice, listed
 from app.schemas.models import AliasName
 from app.schemas.plans import Canary, CanaryShare, MonitoringSettings
 from app.schemas.predictions import Cell
 from app.tables.columns import Label
 
-Datasets = Annotated[
-    str | Annotated[list[str], Field(min_length=1, max_length=1000)],
-    Field(description="A dataset's id, or a list of those to stack."),
-]
 Force = Annotated[bool, Field(description="Go ahead even if today's callers would break.")]
 
 
@@ -199,7 +195,3 @@ class UpdateRequest(_FromVersion):
     epochs: int = Field(5, ge=1, le=1000, description="Passes over the new rows. Naive Bayes always takes one.")
     split: Split | None = Field(None, description="Of the new rows; as in the version's recipe if absent.")
     cv: CrossValidation | None = Field(None, description="On the new rows; as in the version's recipe if absent.")
-
-
-def listed(datasets: str | list[str]) -> list[str]:
-    return [datasets] if isinstance(datasets, str) else datasets

@@ -1,24 +1,20 @@
-from typing import Annotated
-
 from pydantic import BaseModel, ConfigDict, Field
 
 from app.learning.recipe import Recipe, TuneRecipe
-from app.schemas.common import ModelName
+from app.schemas.common import Datasets, ModelName, listed
 
 
 class Placement(BaseModel):
     """Where a job's rows come from and where its version goes."""
 
-    dataset: str | Annotated[list[str], Field(min_length=1, max_length=1000)] = Field(
-        description="A dataset's id, or a list of those to stack."
-    )
+    dataset: Datasets
     model: ModelName
     promote: bool = Field(False, description="Move `production` to the new version. Needs the scope `admin`.")
     force: bool = Field(False, description="Promote even if today's callers would break.")
 
     @property
     def datasets(self) -> list[str]:
-        return [self.dataset] if isinstance(self.dataset, str) else self.dataset
+        return listed(self.dataset)
 
 
 class TrainRequest(Recipe, Placement):

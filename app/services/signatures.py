@@ -6,12 +6,11 @@ from pydantic.json_schema import models_json_schema
 
 from app.inference.tasks import AnyTask, Classification, MultiOutput, Tagging, Task
 from app.learning.results import SignatureColumn
-from app.schemas.common import Problem
+from app.schemas.common import SCHEMA_PATH, Problem
 from app.schemas.predictions import Predictions, PredictRequest, SignatureOut, TargetSignature
 from app.services.loaded import Served
 from app.tables.columns import Column, ColumnType
 
-SCHEMA_PATH = "#/components/schemas/{model}"
 JSON_TYPES = {bool: "boolean", int: "integer", float: "number", str: "string"}
 CELLS = {
     ColumnType.NUMBER: ("number", "A number."),

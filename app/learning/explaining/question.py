@@ -3,44 +3,41 @@
 from typing import Annotated, Any, Literal, Self
 
 import orjson
-from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
+from pydantic import Field, field_validator, model_validator
 
+from app.learning.options import Options
 from app.tables.columns import Label
 
 MethodName = Literal["contributions", "surrogate", "rule", "counterfactual", "what_if", "similar"]
 WITH_OPTIONS = ("rule", "counterfactual", "what_if", "similar")
 
 
-class _Options(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
-
-
-class RuleOptions(_Options):
+class RuleOptions(Options):
     precision: float = Field(0.95, gt=0, le=1, description="How often the prediction should hold under the rule.")
     tolerance: float | None = Field(
         None, gt=0, description="How far a value may move and still hold; half the predictions' deviation if null."
     )
 
 
-class CounterfactualOptions(_Options):
+class CounterfactualOptions(Options):
     wanted: Label | Annotated[list[float], Field(min_length=2, max_length=2)] | None = Field(
         None, description="A class, by default the runner-up; or a value to reach or pass; or `[low, high]`."
     )
     keep: list[str] = Field([], description="Columns to leave alone.")
 
 
-class WhatIfOptions(_Options):
+class WhatIfOptions(Options):
     column: str | None = Field(None, description="The column to vary; the most influential if null.")
     values: list[Label | None] | None = Field(
         None, min_length=1, max_length=1000, description="The values to try; typical ones if null."
     )
 
 
-class SimilarOptions(_Options):
+class SimilarOptions(Options):
     count: int = Field(5, ge=1, le=100)
 
 
-class Question(_Options):
+class Question(Options):
     methods: list[MethodName] = Field(["contributions"], min_length=1)
     label: Label | None = Field(
         None, description="The class to explain; if null, the positive of two classes, or else the predicted one."

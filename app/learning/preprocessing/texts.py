@@ -9,11 +9,8 @@ from app.arrays import Ints
 from app.inference.ngrams import Ngrams, Tokenizer
 from app.inference.scorers.base import Matrix
 from app.inference.tasks import Classification
-from app.learning.options import Text
+from app.learning.options import DENSE_TERMS, SPARSE_TERMS, Text
 from app.learning.rows import Rows
-
-SPARSE_TERMS = 100_000
-DENSE_TERMS = 300
 
 
 def fit_ngrams(source: int, rows: Rows, text: Text, sparse: bool) -> tuple[Ngrams, Matrix] | None:

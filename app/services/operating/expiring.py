@@ -11,8 +11,8 @@ from app.models import Model, Version
 from app.models.monitoring import Logged, Window
 from app.schemas.plans import MonitoringSettings
 from app.services.operating.turns import PAGE_ROWS, Turns
+from app.services.operating.windows import DAY
 
-DAY = 86_400
 WINDOW_DAYS = 90
 
 

@@ -23,11 +23,11 @@ from app.services import datasets
 from app.services.context import Context
 from app.services.operating.digesting import row_id
 from app.services.operating.turns import PAGE_ROWS
+from app.services.operating.windows import DAY
 from app.services.paging import Paging, page
 from app.services.records import find
 from app.tables.records import to_array
 
-DAY = 86_400
 FLUSH_SECONDS = 10
 
 

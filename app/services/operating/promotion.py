@@ -19,7 +19,8 @@ from app.learning.results import Evidence
 from app.learning.rows import row_hashes
 from app.learning.splits import group_numbers
 from app.models import Dataset, Version
-from app.schemas.operating import PromoteRequest, PromotionOut, listed
+from app.schemas.common import listed
+from app.schemas.operating import PromoteRequest, PromotionOut
 from app.schemas.predictions import ScoringOptions
 from app.services import aliases, registry
 from app.services.access import Caller

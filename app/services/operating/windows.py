@@ -15,7 +15,7 @@ from app.db import Database, upsert
 from app.models.monitoring import Window
 from app.services.operating.turns import Turns
 
-HOUR = 3600
+HOUR, DAY = 3600, 86_400
 PAGE_BYTES = 2**19
 # The topic of a comparison is the id of the shadow.
 DRIFT, UNLOGGED = "drift", "unlogged"
