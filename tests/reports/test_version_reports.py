@@ -8,6 +8,8 @@ from sklearn.tree import DecisionTreeRegressor
 
 from app.errors import NotFound
 from app.learning.reports.plots.table import REPORT_PLOTS, draw, plot_names
+from app.learning.reports.version import report_of
+from tests.support.learning import learn, mixed
 
 ALL_ROWS = {"split": {"test_size": 0}}
 BY_GROUP = {"params": {"group": "of"}, "cv": {"folds": 2}}
@@ -192,3 +194,13 @@ def test_every_plot_is_drawn_and_keeps_the_users_text_as_text(report, rng):
     assert {"<script>$\\x{ & $ 名", *labels} <= set(texts["decision_boundary"])
     with pytest.raises(NotFound, match="Choose from: predicted_vs_actual"):
         draw(REPORT_PLOTS, reports[1], "roc")
+
+
+def test_a_version_from_before_a_metric_was_added_still_has_a_report():
+    version = learn(mixed("spend", 60), "ridge", features=["age"], **ALL_ROWS)
+    del version.metrics.cv["mae"]
+
+    made = report_of(version.trained.card, version.bundle, version.evidence)
+
+    assert (made.metrics["mae"], made.intervals["mae"]) == (None, None)
+    assert made.metrics["rmse"] == version.metrics.cv["rmse"]

@@ -19,9 +19,13 @@ LOPSIDED_SHARE = 0.9
 
 
 def scorecard_of(outcomes: Outcomes, baseline_output: Floats, metric: str, scores: Scores | None = None) -> Scorecard:
-    """`scores` stand in for the outcomes' own, where those were flattered by a choice made on the same rows."""
+    """`scores` stand in for the outcomes' own, where those were flattered by a choice made on the same rows.
+
+    They were stored with a version, so a metric that was added since is null.
+    """
     task, tally = outcomes.task, Tally(outcomes)
-    baseline, scores = baseline_of(outcomes, baseline_output), scores or scores_of(tally)
+    baseline = baseline_of(outcomes, baseline_output)
+    scores = {name: scores.get(name) for name in METRICS[task.name]} if scores else scores_of(tally)
     classification = task if isinstance(task, Classification) else None
     return Scorecard(
         task=task.name,
