@@ -6,7 +6,7 @@ several targets have theirs side by side.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import accumulate, pairwise
 from typing import ClassVar, Literal
@@ -159,6 +159,11 @@ class MultiOutput:
 
 
 type AnyTask = Task | MultiOutput
+
+
+def with_even_threshold(task: Task) -> Task:
+    """For outputs that the model's own threshold does not suit, such as a baseline's."""
+    return replace(task, threshold=0.5) if isinstance(task, Classification) else task
 
 
 def named_tasks(task: AnyTask) -> list[tuple[str, Task]]:

@@ -10,7 +10,7 @@ from app.arrays import Floats
 from app.errors import Invalid
 from app.inference.bundle import Bundle, Provenance, installed_libraries
 from app.inference.predictors import Finish, Widening
-from app.inference.tasks import Classification
+from app.inference.tasks import Classification, with_even_threshold
 from app.inference.values import Values
 from app.learning.candidates import Candidate
 from app.learning.drift import training_histograms
@@ -19,11 +19,11 @@ from app.learning.judging import Judge, Policy, Settled
 from app.learning.metrics import metric_named, score_all
 from app.learning.options import Preprocessing
 from app.learning.problem import Problem, problem_like
-from app.learning.publishing import SAMPLE_ROWS, Draft, publish
+from app.learning.publishing import SAMPLE_ROWS, Draft, out_of_fold, publish
 from app.learning.recipe import Recipe
 from app.learning.reports.anatomy import anatomy_of
 from app.learning.reports.repeats import fitted_among
-from app.learning.results import Card, Evidence, Predictions, Trained, VersionMetrics
+from app.learning.results import Card, Evidence, Trained, VersionMetrics
 from app.learning.rows import Rows, sample
 from app.learning.splits import Fold
 from app.notices import Notice, readable
@@ -57,11 +57,9 @@ def update(
         judge = Judge.of(problem, recipe)
         policy, settled = _cross_validated(problem, judge, start, calibration)
         cv, scores = settled.outputs, judge.scores(settled)
-    parts = np.repeat(np.arange(len(problem.folds)), [len(fold.check) for fold in problem.folds])
-    predictions = Predictions(problem.train_numbers[problem.checked], parts, problem.train.y[problem.checked], cv)
     card = replace(parent.card, metrics=VersionMetrics({}, scores, {}, {}), notices=problem.notices)
     provenance = Provenance(parent.bundle.provenance.recipe_json, dataset_hash, installed_libraries())
-    draft = Draft(start.fit, policy, card, predictions, provenance, ())
+    draft = Draft(start.fit, policy, card, out_of_fold(problem, cv), provenance, ())
     return _with_inheritance(publish(lambda: problem, draft, 1), parent, problem)
 
 
@@ -138,7 +136,7 @@ def _with_inheritance(trained: Trained, parent: _Parent, problem: Problem) -> Tr
 
 
 def _constant_scores(bundle: Bundle, y: Floats, output: Floats) -> dict[str, float | None]:
-    task = replace(bundle.task, threshold=0.5) if isinstance(bundle.task, Classification) else bundle.task
+    task = with_even_threshold(bundle.task)
     return score_all(task, y, np.tile(output, (len(y), 1)))
 
 

@@ -10,7 +10,7 @@ from pydantic import JsonValue
 from scipy.stats import skew
 
 from app.inference.vectored import first_vector
-from app.learning.auto.members import Member
+from app.learning.auto.members import ROUNDS, Member
 from app.learning.catalogue.entry import Params
 from app.learning.problem import Problem
 from app.tables.columns import ColumnType
@@ -259,8 +259,8 @@ def paced(setting: Setting, facts: Facts, seconds: float, earlier: Sequence[Memb
                 round_seconds *= _reach(algorithm, params) / _reach(algorithm, fitted.params)
     rounds = min(0.7 * seconds / round_seconds, MOST_ROUNDS / facts.outputs**0.5)
     rate = min(max(travel / _reach(algorithm, params) / rounds, 0.02), 0.25)
-    limit = "n_estimators" if algorithm == "lightgbm" else "iterations"
-    return algorithm, params | {"learning_rate": round(rate, 3), limit: round(3 * MOST_ROUNDS / facts.outputs**0.5)}
+    limit = round(3 * MOST_ROUNDS / facts.outputs**0.5)
+    return algorithm, params | {"learning_rate": round(rate, 3), ROUNDS[algorithm]: limit}
 
 
 def _reach(algorithm: str, params: Params) -> float:

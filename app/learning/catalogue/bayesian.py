@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from app.learning.catalogue.entry import SCALED, Algorithm, Diet, Lesson, Positive, Shape, wanting
+from app.learning.catalogue.entry import SCALED, Algorithm, Diet, Positive, Shape, own_fit, wanting
 
 MOST_SLOPES = 20
 
@@ -12,10 +12,6 @@ MOST_SLOPES = 20
 def _lines_bytes(params: dict[str, Any], shape: Shape) -> float:
     """Each group has a few arrays of its varying terms by all terms."""
     return float(40 * shape.groups * (1 + min(params["max_slopes"], shape.columns)) * shape.columns)
-
-
-def _fit_network(estimator: Any, lesson: Lesson) -> None:
-    estimator.scorer_ = estimator.learn(lesson)  # It must be told which columns are categories.
 
 
 ENTRIES = (
@@ -65,7 +61,7 @@ ENTRIES = (
         space={"n_bins": [None, 3, 8, 16], "alpha": [1, 5, 25]},
         simpler={"n_bins": -1, "alpha": +1},
         diet=Diet(gaps=True, native_categories=True),
-        fit=_fit_network,
+        fit=own_fit,
         calibrate=True,  # What the tree leaves out of the dependence is counted twice, which makes it overconfident.
         memory=lambda params, shape: 50 * shape.columns**2,
     ),

@@ -77,6 +77,11 @@ def plain_fit(estimator: Any, lesson: Lesson, **more: object) -> None:
     estimator.fit(lesson.matrix, lesson.y, **weights, **more)
 
 
+def own_fit(estimator: Any, lesson: Lesson) -> None:
+    """For an estimator of ours that needs all of the lesson: which columns are categories, or which rows to watch."""
+    estimator.scorer_ = estimator.learn(lesson)
+
+
 @dataclass(frozen=True)
 class Fit:
     """Fits any estimator of an entry on one lesson."""

@@ -1,18 +1,14 @@
 """Two learners of our own, made for `auto`: quick to fit, unlike trees, and wholly compiled."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 from pydantic import Field
 
-from app.learning.catalogue.entry import Algorithm, Diet, Lesson, NonNegative, Rounds, Share, both, wanting
+from app.learning.catalogue.entry import Algorithm, Diet, NonNegative, Rounds, Share, both, own_fit, wanting
 
 CLIPPED = wanting(
     impute="median", scale="standard", outliers="clip", encode={"method": "mixed", "max_levels": 40}, text="tfidf"
 )
-
-
-def _learn(estimator: Any, lesson: Lesson) -> None:
-    estimator.scorer_ = estimator.learn(lesson)
 
 
 ENTRIES = (
@@ -33,7 +29,7 @@ ENTRIES = (
         space={"epochs": [5, 15, 40], "dropout": [0, 0.3]},
         simpler={"depth": -1, "width": -1, "epochs": -1},
         diet=Diet(standard_target=True),
-        fit=_learn,
+        fit=own_fit,
     ),
     Algorithm(
         "kernel_machine",

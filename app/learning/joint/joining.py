@@ -13,7 +13,7 @@ from app.inference.features import Features
 from app.inference.histograms import Histograms
 from app.inference.joint import JointBundle, sharing_features
 from app.inference.packing import pack
-from app.inference.tasks import Classification
+from app.inference.tasks import with_even_threshold
 from app.learning.joint.problems import JointProblem
 from app.learning.joint.scoring import Marks, by_target, overall
 from app.learning.metrics import JOINT
@@ -100,7 +100,7 @@ def _metrics(
     for bundle, own, y, decisions in zip(bundles, evidence, problem.labels, decided, strict=True):
         task = bundle.task
         train.append(Marks(task, numbers, y[numbers], predict_in_chunks(bundle.predictor, values, task.width)))
-        even = replace(task, threshold=0.5) if isinstance(task, Classification) else task
+        even = with_even_threshold(task)
         cv.append(Marks(even, _keys(own.cv), own.cv.y, decisions))
         test.append(Marks(task, _keys(own.test), own.test.y, own.test.outputs))
         judged = test[-1] if len(whole.test) else cv[-1] if whole.folds else train[-1]

@@ -1,12 +1,11 @@
 """All the scores of some predictions, with intervals, beside the baseline's."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
 
 from app.arrays import Floats
-from app.inference.tasks import Classification, Tagging, Task
+from app.inference.tasks import Classification, Tagging, Task, with_even_threshold
 from app.learning.metrics import AREAS, METRICS, POOLED_RATES, RATES, Metric, Scores, defined, scores_of
 from app.learning.outcomes import Outcomes, Tally
 from app.learning.reports.bootstrap import differences, intervals
@@ -50,7 +49,7 @@ def positive_label(task: Task) -> Label | None:
 
 def baseline_of(outcomes: Outcomes, output: Floats) -> Outcomes:
     """It answers with the commonest class, whatever threshold suits the model."""
-    task = replace(outcomes.task, threshold=0.5) if isinstance(outcomes.task, Classification) else outcomes.task
+    task = with_even_threshold(outcomes.task)
     return Outcomes(task, outcomes.y, np.broadcast_to(output, outcomes.outputs.shape))
 
 
