@@ -48,9 +48,8 @@ def _check_memory(
 ) -> None:
     for member in candidate.members:
         inner = 2 if candidate.algorithm.startswith("one_vs") else outputs
-        _check_memory(
-            member, features, _member_rows(candidate, rows, outputs), inner, _copies(candidate, outputs), limits
-        )
+        kept = copies * _copies(candidate, outputs)
+        _check_memory(member, features, _member_rows(candidate, rows, outputs), inner, kept, limits)
     if candidate.members:
         return
     entry, name = candidate.entry, candidate.algorithm

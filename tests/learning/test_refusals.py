@@ -98,6 +98,7 @@ def test_an_absent_extra_is_named(monkeypatch):
         (1000, {"algorithm": "ridge", "preprocessing": {"polynomial_degree": 9}}, "polynomial_degree"),
         (1000, {"algorithm": "ridge", "search": {"space": {"preprocessing.polynomial_degree": [1, 9]}}}, "polynomial"),
         (3_000_000, {"algorithm": "random_forest"}, "min_samples_leaf"),
+        (30_000, {"algorithm": "bagging", "params": {"n_estimators": 100, "base": {"algorithm": "voting"}}}, "smaller"),
     ],
 )
 def test_a_job_that_cannot_fit_in_memory_is_refused(rows, options, way_out):
