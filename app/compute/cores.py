@@ -12,7 +12,7 @@ KEEP_FREED_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(32 * 2**20), "MALLOC_TRIM_THR
 
 def usable_cores(cgroup: Path = Path("/sys/fs/cgroup")) -> int:
     """The least of the machine's cores, this process's affinity and the container's CPU quota."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    cores = os.process_cpu_count() or 1
     for files in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):
         if (cgroup / files[0]).exists():
             quota, period = (word for name in files for word in (cgroup / name).read_text().split())
