@@ -20,6 +20,7 @@ from benchmarks.serving.interfaces import INTERFACES, Interface
 from benchmarks.serving.peers import HOST, PEERS, Peer
 
 DISTINCT_REQUESTS = 200
+ROUNDS = 2  # Every server shows its best, since a shared machine only ever slows a load down.
 LEAST_AGREEMENT = 0.9  # Between two fits of one kind of model, on different samples.
 HEADER = ("Median, ms", "p99, ms", "Requests/s", "Rows/s", "Memory, MB", "Start-up, s")
 BEST = (min, min, max, max, min, min)
@@ -53,11 +54,15 @@ class Trial:
         load.wait_for_rest(server)
         with load.on_load_core():
             p99 = float(np.percentile(load.latencies_ms(url, key, singles, load.lasting(self.seconds)), 99))
-        median = load.wrk(url, key, singles, 1, self.seconds).median_ms
-        rows = load.wrk(url, key, [batch], 1, self.seconds).per_second * len(self.rows)
-        batch.send(url, key)  # Waits for the requests that wrk left behind.
-        requests = load.wrk(url, key, singles, 32, self.seconds).per_second
-        return Figures(median, p99, requests, rows, load.memory_mb(server), startup)
+        rounds = []
+        for _ in range(ROUNDS):
+            median = load.wrk(url, key, singles, 1, self.seconds).median_ms
+            rows = load.wrk(url, key, [batch], 1, self.seconds).per_second * len(self.rows)
+            batch.send(url, key)  # Waits for the requests that wrk left behind.
+            requests = load.wrk(url, key, singles, 32, self.seconds).per_second
+            load.wait_for_rest(server)
+            rounds.append(Figures(median, p99, requests, rows, load.memory_mb(server), startup))
+        return best_of(rounds)
 
 
 def measure_ours(case: Case, data: Path, trial: Trial, interfaces: Sequence[str]) -> Iterator[tuple[str, Figures]]:
