@@ -12,6 +12,7 @@ from app.errors import Failed
 from app.learning.candidates import Candidate
 from app.learning.catalogue import ALGORITHMS
 from app.learning.catalogue.entry import Lesson
+from app.learning.catalogue.sweeps import COMPILED_ROWS
 from app.learning.estimators.newton_path import newton_path
 from app.learning.fitting import family_outputs, fit
 from app.learning.folds import ready_fold
@@ -227,3 +228,17 @@ def test_a_sweep_gives_what_separate_fits_give(name, target, options):
     for candidate, outputs in zip(family, swept, strict=True):
         [alone] = family_outputs([candidate], ready.rows, ready.prepared, ready.matrix, 0)
         np.testing.assert_allclose(outputs, alone, rtol=2e-3 if exact else 1e-6, atol=2e-3 if exact else 1e-9)
+
+
+@pytest.mark.parametrize("target", ["left", "tier", "spend"])
+def test_lightgbms_sweep_scores_many_rows_as_it_does_few(target):
+    problem = problem_of(mixed(target))
+    family = [Candidate.of("lightgbm", problem.train.task.name, {"n_estimators": count}) for count in (1, 4, 9)]
+    ready = ready_fold(problem, 0, family[0])
+    rows = np.arange(COMPILED_ROWS) % len(ready.matrix)
+
+    few, many = (
+        list(family_outputs(family, ready.rows, ready.prepared, m, 0)) for m in (ready.matrix, ready.matrix[rows])
+    )
+
+    np.testing.assert_allclose(many, np.array(few)[:, rows], rtol=1e-9)

@@ -1,6 +1,7 @@
 """Ways to score many values of one parameter from one fit. See `Sweep`."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from app.inference.scorers.stock import outputs_of
 from app.learning.catalogue.entry import Fit as Fit
 
 MOST_NEWTON_WEIGHTS = 500
+COMPILED_ROWS = 6000  # From here on, compiling trees and running our kernel is quicker than LightGBM's own predict.
 
 
 def warm_path(estimator: Any, fit: Fit, param: str, values: Sequence[Any], matrix: Matrix) -> Iterator[Floats]:
@@ -63,6 +65,14 @@ def lightgbm_rounds(estimator: Any, fit: Fit, param: str, values: Sequence[int],
     links = {"binary": Link.LOGISTIC, "multiclass": Link.SOFTMAX, "poisson": Link.EXP, "tweedie": Link.EXP}
     for start, end in zip([0, *values], values, strict=False):
         if start < booster.current_iteration():
-            added = booster.predict(matrix, start, end - start, raw_score=True, num_threads=estimator.n_jobs)
-            sums = sums + added.reshape(len(added), -1)
+            sums = sums + _lightgbm_sums(estimator, matrix, start, end - start)
         yield links.get(estimator.objective_, Link.IDENTITY).apply(sums.copy())
+
+
+def _lightgbm_sums(estimator: Any, matrix: Matrix, start: int, rounds: int) -> Floats:
+    from app.learning.compiling.boosters import lightgbm
+
+    if matrix.shape[0] >= COMPILED_ROWS and (trees := lightgbm(estimator, start, rounds)):
+        return replace(trees, link=Link.IDENTITY).score(matrix)
+    sums: Floats = estimator.booster_.predict(matrix, start, rounds, raw_score=True, num_threads=estimator.n_jobs)
+    return sums.reshape(len(sums), -1)

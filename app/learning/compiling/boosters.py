@@ -33,9 +33,9 @@ CATBOOST_LINKS = {
 }
 
 
-def lightgbm(estimator: Any) -> Trees | None:
-    """Its text stops at the best iteration, as its predictions do."""
-    text = estimator.booster_.model_to_string().partition("\nend of trees")[0]
+def lightgbm(estimator: Any, start: int = 0, rounds: int | None = None) -> Trees | None:
+    """With no `rounds`, its text stops at the best iteration, as its predictions do."""
+    text = estimator.booster_.model_to_string(rounds, start).partition("\nend of trees")[0]
     lines: dict[str, list[str]] = {}
     for line in text.split("\n"):
         name, _, value = line.partition("=")
