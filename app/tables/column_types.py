@@ -61,9 +61,8 @@ def conform(cells: pa.Table, expected: Sequence[Column], options: ReadOptions) -
     changed, places = [], {name: place for place, name in enumerate(cells.column_names)}
     for model, column in zip(written, found, strict=False):
         if (_convention(column), column.date_format) != (_convention(model), model.date_format):
-            values = as_values(
-                replace(column, null_words=model.null_words, spellings=model.spellings), cells[column.name]
-            )
+            known = replace(column, null_words=model.null_words, spellings=model.spellings, scale=model.scale)
+            values = as_values(known, cells[column.name])
             cells = cells.set_column(places[column.name], column.name, values)
             changed.append(column.name)
     message = "Numbers or dates are written in another way than in training, and were read as this file has them."

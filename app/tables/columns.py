@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import cached_property, partial
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 import pyarrow as pa
@@ -41,7 +41,6 @@ BOOLEAN_PAIRS = (("false", "true"), ("no", "yes"), ("off", "on"), ("n", "y"), ("
 TRUTH = {word: float(truth) for pair in BOOLEAN_PAIRS for truth, word in enumerate(pair)}
 WHOLE = re.compile(r"(-?(?:0|[1-9][0-9]*))(?:\.0+)?")
 FRACTION = re.compile(r"-?(?:0|[1-9][0-9]{0,14})\.[0-9]+")
-PERCENTS, SHARES = "percents", "shares"  # See `percents`.
 MOST_FAULTS = 20
 # The ranges hold the commonest letters and signs that are no spaces, and that normalising leaves alone.
 _MAY_CHANGE = "[^\x01-~\xa1-\u02ff\u0400-\u0482\u2010-\u2027\u4e00-\u9fff]" + r"|^[\x01- ]|[\x01- ]$|^\??$|\.0+$"
@@ -76,19 +75,20 @@ class Column:
     date_format: str | None = None  # A strptime pattern, tried before the usual spellings.
     has_time: bool = False
     null_words: tuple[str, ...] = ()  # In lower case; beside those that every number, date and boolean has.
-    # A boolean's own false and true; category keys that match in any case; or a number's bounds, such as `<0.5`,
-    # and in a signature also PERCENTS or SHARES.
+    # A boolean's own false and true; category keys that match in any case; or a number's bounds, such as `<0.5`.
     spellings: tuple[str, ...] = ()
     numeric_keys: bool = False
     is_index: bool = False
     shape: tuple[int, ...] = ()  # The height, width and channels that images are read at.
     most_pixels: int = 0
+    scale: Literal["percents", "shares"] | None = None  # Only in a signature; see `percents`.
 
     def with_words_of(self, *others: Column) -> Self:
-        """For numbers and dates: one that also knows the others' null words and spellings."""
+        """For numbers and dates: one that also knows the others' null words, spellings and scale."""
         null_words = sorted(set(self.null_words).union(*(other.null_words for other in others)))
         spellings = sorted(set(self.spellings).union(*(other.spellings for other in others)))
-        return replace(self, null_words=tuple(null_words), spellings=tuple(spellings))
+        scale = self.scale or next((other.scale for other in others if other.scale), None)
+        return replace(self, null_words=tuple(null_words), spellings=tuple(spellings), scale=scale)
 
     def read_cell(self, cell: object) -> float | str | None:
         """A number, 0 or 1, seconds since 1970, a category's key, a text or base64. ValueError says why not."""
@@ -205,7 +205,7 @@ class Column:
             raise ValueError(f"The column's decimal mark is {decimal!r}." if other_mark else "It is not a number.")
         if abs(number) > LARGEST:
             raise ValueError(f"Numbers must lie within ±{LARGEST}.")
-        if SHARES in self.spellings and abs(number) > 1 and "%" in text:
+        if self.scale == "shares" and abs(number) > 1 and "%" in text:
             raise ValueError("Training had shares in this column, so write 12% as 0.12.")
         return number
 
@@ -248,7 +248,7 @@ class Column:
             return None
         if self.type is ColumnType.NUMBER:
             numbers = parse_numbers(cells, self.decimal)
-            return np.where(np.abs(numbers) > 1, np.nan, numbers) if SHARES in self.spellings else numbers
+            return np.where(np.abs(numbers) > 1, np.nan, numbers) if self.scale == "shares" else numbers
         if self.type is ColumnType.DATETIME and not self.date_format:
             return parse_dates(cells, self.date_order)
         return None

@@ -10,7 +10,7 @@ import numpy as np
 from app.arrays import Floats
 from app.errors import Invalid
 from app.tables.cells import Arrow, holds, is_text
-from app.tables.columns import PERCENTS, SHARES, Column, ColumnType
+from app.tables.columns import Column, ColumnType
 
 HEAD_ROWS = 1000
 FEWEST_SHARES = 10
@@ -26,15 +26,13 @@ def with_scale(column: Column, cells: Arrow, numbers: Floats) -> Column:
         return column
     sizes = _sizes(numbers)
     if has_percents(column, cells):
-        return (
-            replace(column, spellings=(*column.spellings, PERCENTS)) if len(sizes) and np.median(sizes) > 1 else column
-        )
-    return replace(column, spellings=(*column.spellings, SHARES)) if _are_shares(sizes) else column
+        return replace(column, scale="percents") if len(sizes) and np.median(sizes) > 1 else column
+    return replace(column, scale="shares") if _are_shares(sizes) else column
 
 
 def refuse_shares(model: Column, own: Column, cells: Arrow) -> None:
     """A few small numbers may well be percentages without their sign; a whole column of them is in doubt."""
-    if model.type is own.type is ColumnType.NUMBER and PERCENTS in model.spellings and not has_percents(own, cells):
+    if model.type is own.type is ColumnType.NUMBER and model.scale == "percents" and not has_percents(own, cells):
         sizes = _sizes(own.read_numbers(cells))
         if len(sizes) >= FEWEST_SHARES and _are_shares(sizes):
             message = (

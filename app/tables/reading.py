@@ -17,7 +17,7 @@ from app.limits import Limits
 from app.notices import Notice
 from app.tables.cells import is_numeric, plain
 from app.tables.column_types import conform
-from app.tables.columns import PERCENTS, Column, ColumnType
+from app.tables.columns import Column, ColumnType
 from app.tables.delimited import find_delimiter, read_delimited
 from app.tables.formats import BINARY_FORMATS, FORMATS, TEXT_FORMATS
 from app.tables.guards import check_cell_lengths, check_names, check_shape, unreadable
@@ -70,7 +70,7 @@ def read_cells(
     if options.from_folders:  # So that a fault is told by its file, and not by its row.
         surveyed(Column(IMAGE, ColumnType.IMAGE), cells[IMAGE], cells[FILE], limits)
         notices = [notice for notice in notices if {column.name for column in expected} >= set(notice.columns)]
-    in_percent = [column for column in expected if PERCENTS in column.spellings and column.name in cells.column_names]
+    in_percent = [column for column in expected if column.scale == "percents" and column.name in cells.column_names]
     unsigned = [column for column in in_percent if not has_percents(column, cells[column.name])]
     cells, remarks = conform(cells, expected, options)
     for column in unsigned:

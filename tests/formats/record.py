@@ -89,6 +89,9 @@ def other_tables(recorder):
     asked = [{"image": as_base64(content)} for content in bars(2, seed=1).values()]
     recorder.train("images", api.upload(images.getvalue()), "label", asked, algorithm="logistic_regression")
     api.upload(EUROPEAN)
+    written = [{"rate": f"{n + 2}%", "share": n / 200, "dose": n + 0.5 if n else "<0.3"} for n in range(120)]
+    dataset = api.upload([row | {"y": n % 9 + 1.5 * n} for n, row in enumerate(written)])
+    recorder.train("written", dataset, "y", written[:2], algorithm="ridge", features=list(written[0]))
 
 
 def in_production(recorder, dataset):
