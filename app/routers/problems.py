@@ -65,7 +65,7 @@ def explained(error: Exception) -> FitserveError:
 async def no_route(request: Request, error: Exception) -> Response:
     assert isinstance(error, HTTPException)
     code, path = "method_not_allowed" if error.status_code == 405 else "route_not_found", request.scope["path"]
-    hint = " Leave out the last slash." if path.endswith("/") else ""
+    hint = " The console is at /ui." if path == "/" else " Leave out the last slash." if path.endswith("/") else ""
     message = f"There is no route {request.method} {path!r}.{hint} /docs lists those that exist."
     response = problem(FitserveError(code, message), error.status_code)
     response.headers.update(error.headers or {})

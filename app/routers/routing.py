@@ -26,6 +26,9 @@ from app.tables.guards import is_too_deep
 
 Handler = Callable[[Request], Coroutine[Any, Any, Response]]
 
+# A route that lacks these answers at once and in full, which is all that they could ask.
+IDLE_OPTIONS = ("wait", "limit")
+
 
 class Access(HTTPBearer):
     """Declares a route's scope, to `Route` and to OpenAPI. `body_limit` names the setting that bounds its body."""
@@ -138,7 +141,7 @@ def make_router(tag: str, route_class: type[Route] = Route) -> APIRouter:
 def _require_known(request: Request, known: list[str]) -> None:
     """FastAPI ignores an option that a route does not take, so `DELETE /models/m?version=2` would delete all."""
     for name in request.query_params:
-        if name not in known:
+        if name not in known and name not in IDLE_OPTIONS:
             message = (
                 f"This route does not take {name!r} in the query. There it takes: {', '.join(known) or 'nothing'}."
             )

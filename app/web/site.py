@@ -1,21 +1,15 @@
-"""The way in from `/`, the stylesheet and script, and the answer for a page that does not exist."""
+"""The stylesheet and script, and the answer for a page that does not exist."""
 
 from fastapi import Response
-from fastapi.responses import RedirectResponse
 from fastapi.staticfiles import StaticFiles
 
 from app.errors import NotFound
-from app.routers.routing import PREDICT, PUBLIC
+from app.routers.routing import PREDICT
 from app.web.routing import console_router
 from app.web.views import STATIC
 
 router = console_router("")
 router.mount("/ui/static", StaticFiles(directory=STATIC, check_dir=False))
-
-
-@router.get("/", dependencies=[PUBLIC])
-def open_console() -> Response:
-    return RedirectResponse("/ui", 303)
 
 
 @router.get("/ui/{path:path}", dependencies=[PREDICT])

@@ -51,7 +51,7 @@ def test_unknown_routes_and_methods_get_problem_documents(api):
     refused(reply, 405, "method_not_allowed")
     assert reply.headers["Allow"] == "POST"
     assert "last slash" in refused(api.post("/predict/"), 404, "route_not_found")["detail"]
-    assert api.get("/", follow_redirects=False).headers["location"] == "/ui"
+    assert "console is at /ui" in refused(api.get("/"), 404, "route_not_found")["detail"]
 
 
 @pytest.mark.sqlite_only
