@@ -7,8 +7,8 @@ import socket
 import subprocess
 import sys
 import time
-from collections.abc import Callable
-from contextlib import closing
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 
 from app.cli.stopping import STOP_SECONDS, stop_signal
@@ -38,11 +38,11 @@ def serve(
     stop = stop_signal()
     members: list[Member] = []
     try:
-        # Connections wait in this socket's queue while an API process is replaced.
-        with _listen(host, port) as listener:
-            members += [Member("api", (listener.fileno(),)) for _ in range(api_processes)]
+        # Connections wait in an API process's queue while it is replaced.
+        with _listeners(host, port, api_processes) as listeners:
+            members += [Member("api", (listener.fileno(),)) for listener in listeners]
             members += [Member("worker")] if worker else []
-            url = _url(listener)
+            url = _url(listeners[0])
             log.info("Listening on %s", url)
             on_listening(url.replace("0.0.0.0", "127.0.0.1").replace("[::]", "[::1]"))  # Where a local client calls.
             while not stop.is_set():
@@ -92,10 +92,19 @@ def _stop_all(processes: list[subprocess.Popen[bytes]]) -> None:
         process.communicate()
 
 
-def _listen(host: str, port: int) -> socket.socket:
+@contextmanager
+def _listeners(host: str, port: int, count: int) -> Iterator[list[socket.socket]]:
+    """One for each process, and the kernel deals connections out. From a common one, the first awake takes them all."""
+    with _listen(host, port, shared=False) as alone:  # Or a second service could join this one's port unnoticed.
+        port = alone.getsockname()[1]
+    with ExitStack() as stack:
+        yield [stack.enter_context(_listen(host, port, shared=count > 1)) for _ in range(count)]
+
+
+def _listen(host: str, port: int, shared: bool) -> socket.socket:
     try:
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        return socket.create_server((host, port), family=family, backlog=2048)
+        return socket.create_server((host, port), family=family, backlog=2048, reuse_port=shared)
     except OSError as error:
         raise Conflict("cannot_listen", f"Cannot listen: {error.strerror}. Choose another --host or --port.") from None
 

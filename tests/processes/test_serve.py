@@ -3,7 +3,7 @@
 import socket
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 
 import psutil
 import pytest
@@ -79,6 +79,24 @@ def test_api_process_is_replaced_keeps_its_counts_and_goes_with_the_supervisor()
         until(lambda: gone(second))
 
 
+def test_connections_opened_at_once_are_spread_over_the_api_processes():
+    def held(process):
+        return sum(connection.status == psutil.CONN_ESTABLISHED for connection in process.net_connections())
+
+    with running_service("--no-worker", "--api-processes=2") as service, ExitStack() as pool:
+        quick, late = service.api_processes
+        late.suspend()
+        try:
+            for _ in range(200):
+                pool.enter_context(socket.create_connection(("127.0.0.1", service.base_url.port)))
+            until(lambda: held(quick) >= 50)
+        finally:
+            late.resume()
+        until(lambda: held(quick) + held(late) >= 200)
+
+        assert held(late) >= 50
+
+
 def test_other_accounts_cannot_read_what_is_stored(tmp_path):
     subprocess.run([PROGRAMS / "fitserve", "migrate"], env={}, cwd=tmp_path, umask=0o022, check=True, timeout=60)
 
@@ -90,6 +108,7 @@ def test_other_accounts_cannot_read_what_is_stored(tmp_path):
     [
         ("serve", {"FITSERVE_JOB_LEASE_SECONDS": "soon"}, "FITSERVE_JOB_LEASE_SECONDS: Input should be a valid number"),
         ("serve --port {taken}", {}, "Choose another --host or --port"),
+        ("serve --port {taken} --api-processes 2", {}, "Choose another --host or --port"),
         ("serve", {"FITSERVE_DATABASE_URL": "postgresql://127.0.0.1:{taken}/x"}, "set FITSERVE_ADMIN_KEY"),
         ("serve --port {taken}", {"FITSERVE_DATABASE_URI": "x"}, "is ignored. Did you mean 'DATABASE_URL'?"),
         ("migrate", {"FITSERVE_DATABASE_URL": "db:5432"}, "must look like postgresql://"),
@@ -99,7 +118,7 @@ def test_other_accounts_cannot_read_what_is_stored(tmp_path):
     ],
 )
 def test_mistake_gets_a_sentence_and_status_1(tmp_path, command, variables, message):
-    with socket.create_server(("127.0.0.1", 0)) as listener:
+    with socket.create_server(("127.0.0.1", 0), reuse_port=True) as listener:
         taken = listener.getsockname()[1]
         environment = {name: value.format(taken=taken) for name, value in variables.items()}
         words = [PROGRAMS / "fitserve", *command.format(taken=taken).split()]
