@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, JsonValue, StrictBool, StrictInt, model_validator
+from pydantic import Field, JsonValue, StrictBool, StrictInt, model_validator
 
 from app.inference.tasks import TaskName
 from app.learning.metrics import JOINT
@@ -95,9 +95,7 @@ class TargetOptions(Options):
     threshold: Threshold | None = None
 
 
-class Recipe(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
-
+class Recipe(Options):
     target: str | Annotated[list[str], Field(min_length=1, max_length=MOST_TARGETS)] = Field(
         description="The column to predict, or a list of them."
     )

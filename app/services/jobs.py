@@ -25,7 +25,7 @@ from app.services import idempotency, queue
 from app.services.context import Context
 from app.services.idempotency import Idempotency
 from app.services.paging import Paging, page
-from app.services.records import find
+from app.services.records import fetch, find
 
 STOPPABLE = ("train", "tune")
 RESULTS: dict[str, type[JobResult | Exploration]] = {"explore": Exploration}
@@ -159,8 +159,7 @@ def trials_after(context: Context, job_id: str, position: int) -> Sequence[JobTr
 
 
 def output(context: Context, job_id: str) -> Download:
-    with context.db.read() as session:
-        job = find(session, Job, job_id)
+    job = fetch(context.db, Job, job_id)
     key = output_key(context, job)
     return Download(context.storage.open(key), job.id + PurePosixPath(key).suffix, job.output_type or "")
 

@@ -48,7 +48,7 @@ class Table:
             if own and own.type is model.type and own.type in SCALES:
                 own, place = own.with_words_of(model), cells.schema.get_field_index(own.name)
                 refuse_shares(model, own, cells[place])
-                if own != model.with_words_of():
+                if own != model:
                     cells = cells.set_column(place, own.name, as_values(own, cells[place]))
         return cells
 

@@ -11,7 +11,7 @@ from app.web.routing import ConsoleRoute
 from tests.support.api import ADMIN_KEY, ok, refused
 
 LADDER = ["predict", "read", "write", "admin"]
-OPEN = ("/", "/ui/sign-in", "/ui/sign-out", "/docs")
+OPEN = ("/ui/sign-in", "/ui/sign-out", "/docs")
 
 
 def least_scope(method, path):

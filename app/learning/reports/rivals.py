@@ -8,7 +8,7 @@ import numpy as np
 
 from app.arrays import Floats, Ints
 from app.errors import Invalid
-from app.inference.tasks import Classification, Task, refuse_for
+from app.inference.tasks import Classification, Task, refuse_for, with_even_threshold
 from app.learning.metrics import AREAS, METRICS, Metric
 from app.learning.outcomes import Outcomes
 from app.learning.reports.bootstrap import differences
@@ -51,7 +51,7 @@ def column_rival(task: Task, y: Floats, column: Column, cells: Cells, threshold:
     refuse_for(task.name, "Comparing with a column")
     name, metrics = f"column {column.name!r}", list(METRICS[task.name].values())
     if isinstance(task, Classification) and (answers := _as_labels(task, cells)) is not None:
-        outcomes = Outcomes(replace(task, threshold=0.5), y, answers)
+        outcomes = Outcomes(with_even_threshold(task), y, answers)
         return Rival(name, outcomes, [metric for metric in metrics if metric.on_labels])
     if column.type not in (ColumnType.NUMBER, ColumnType.BOOLEAN) or task.width > 2:
         wanted = {1: "numbers", 2: "the model's labels, or numbers"}.get(task.width, "the model's labels")
